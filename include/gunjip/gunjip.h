@@ -1,0 +1,8 @@
+/* The whole public interface of gunjip. */
+#ifndef GUNJIP_H
+#define GUNJIP_H
+
+#include "core.h"
+#include "kmeans.h"
+
+#endif

@@ -1,0 +1,190 @@
+#include "base/matrix.h"
+
+#include <stdatomic.h>
+
+#include "base/parallel.h"
+
+gj_matrix gj_dense(const void *values, gj_type type, int64_t rows, int64_t cols)
+{
+    return (gj_matrix){.values = values, .type = type, .rows = rows, .cols = cols, .stride = cols};
+}
+
+typedef struct {
+    const gj_matrix *x;
+    bool (*is_sound)(const gj_matrix *x, int64_t row);
+    atomic_int_fast64_t first_bad;
+} row_search;
+
+static void search_rows(void *job, gj_chunk chunk)
+{
+    row_search *search = job;
+    int_fast64_t first = search->first_bad;
+    for (int64_t i = chunk.begin; i < chunk.end && i < first; i++)
+        if (!search->is_sound(search->x, i))
+            while (i < first && !atomic_compare_exchange_weak(&search->first_bad, &first, i)) {
+            }
+}
+
+/* Gives x->rows when every row is sound. */
+static gj_status find_bad_row(gj_context *ctx, const gj_matrix *x,
+                              bool (*is_sound)(const gj_matrix *x, int64_t row), int64_t *row)
+{
+    row_search search = {x, is_sound, x->rows};
+    gj_plan plan = gj_plan_loop(ctx, x->rows, gj_row_ns(x));
+    GJ_TRY(gj_run(ctx, &plan, search_rows, &search));
+    *row = search.first_bad;
+    return GJ_OK;
+}
+
+static bool has_sound_columns(const gj_matrix *x, int64_t i)
+{
+    int64_t begin = x->indptr[i], end = x->indptr[i + 1];
+    if (begin < 0 || end < begin || end > x->indptr[x->rows])
+        return false;
+    int disordered = 0;
+    for (int64_t p = begin + 1; p < end; p++)
+        disordered |= x->indices[p] <= x->indices[p - 1];
+    return begin == end || (!disordered && x->indices[begin] >= 0 && x->indices[end - 1] < x->cols);
+}
+
+gj_status gj_check_shape(gj_context *ctx, const gj_matrix *x)
+{
+    GJ_REQUIRE(ctx, x && x->values, "the matrix or its values are null");
+    GJ_REQUIRE(ctx, x->type == GJ_FLOAT32 || x->type == GJ_FLOAT64, "unknown element type %d",
+               (int)x->type);
+    GJ_REQUIRE(ctx, x->rows >= 1 && x->rows <= INT64_C(1) << 48 && x->cols >= 1 &&
+                        x->cols <= INT32_MAX,
+               "a matrix needs 1 to 2^48 rows and 1 to 2^31 - 1 columns, not %" PRId64
+               " by %" PRId64,
+               x->rows, x->cols);
+    if (!x->indptr) {
+        GJ_REQUIRE(ctx, x->stride >= x->cols && x->stride <= INT64_MAX / 8 / x->rows,
+                   "stride=%" PRId64 " does not suit %" PRId64 " rows of %" PRId64 " columns",
+                   x->stride, x->rows, x->cols);
+        return GJ_OK;
+    }
+    GJ_REQUIRE(ctx, x->indices && x->indptr[0] >= 0 && x->indptr[x->rows] >= x->indptr[0],
+               "the sparse matrix has no indices, or its offsets fall");
+    int64_t row;
+    GJ_TRY(find_bad_row(ctx, x, has_sound_columns, &row));
+    GJ_REQUIRE(ctx, row == x->rows,
+               "row %" PRId64 " of the sparse matrix has indices out of order or out of range", row);
+    return GJ_OK;
+}
+
+static bool has_sound_values(const gj_matrix *x, int64_t i)
+{
+    gj_row row = gj_row_of(x, i);
+    double limit = gj_largest_allowed(x->type);
+    int64_t sound = 0;
+    for (int64_t j = 0; j < row.count; j++)
+        sound += fabs(gj_value(row.values, x->type, j)) <= limit;
+    return sound == row.count;
+}
+
+gj_status gj_check_values(gj_context *ctx, const gj_matrix *x, const char *name,
+                          const int64_t *numbers)
+{
+    int64_t i, j = 0;
+    GJ_TRY(find_bad_row(ctx, x, has_sound_values, &i));
+    if (i == x->rows)
+        return GJ_OK;
+    gj_row row = gj_row_of(x, i);
+    double limit = gj_largest_allowed(x->type);
+    while (j < row.count - 1 && fabs(gj_value(row.values, x->type, j)) <= limit)
+        j++;
+    double value = gj_value(row.values, x->type, j);
+    int64_t number = numbers ? numbers[i] : i, column = row.columns ? row.columns[j] : j;
+    if (!isfinite(value))
+        return gj_fail(ctx, GJ_INVALID, "%s contains %s at row %" PRId64 ", column %" PRId64, name,
+                       isnan(value) ? "NaN" : "infinity", number, column);
+    return gj_fail(ctx, GJ_INVALID,
+                   "%s contains %g, too large since squares overflow beyond %g (rescale the data),"
+                   " at row %" PRId64 ", column %" PRId64,
+                   name, value, limit, number, column);
+}
+
+static gj_status check_matrix(gj_context *ctx, const gj_matrix *x)
+{
+    GJ_TRY(gj_check_shape(ctx, x));
+    return gj_check_values(ctx, x, "X", NULL);
+}
+
+gj_status gj_matrix_check(gj_context *ctx, const gj_matrix *x)
+{
+    return GJ_PUBLIC_CALL(ctx, check_matrix(ctx, x));
+}
+
+void gj_expand_row(const gj_matrix *x, int64_t i, double scale, double *out)
+{
+    gj_row row = gj_row_of(x, i);
+    if (row.columns)
+        GJ_ZERO(out, x->cols);
+    for (int64_t j = 0; j < row.count; j++)
+        out[row.columns ? row.columns[j] : j] = gj_value(row.values, x->type, j) * scale;
+}
+
+gj_matrix gj_slice_rows(const gj_matrix *x, int64_t begin, int64_t end)
+{
+    gj_matrix slice = *x;
+    slice.rows = end - begin;
+    if (x->indptr)
+        slice.indptr += begin;
+    else
+        slice.values = gj_offset(x->values, x->type, begin * x->stride);
+    return slice;
+}
+
+typedef struct {
+    const gj_matrix *from, *to;
+    const int64_t *rows;
+} row_copy;
+
+static void copy_rows(void *job, gj_chunk chunk)
+{
+    const row_copy *copy = job;
+    for (int64_t i = chunk.begin; i < chunk.end; i++) {
+        gj_prefetch_row(copy->from, copy->rows[GJ_MIN(i + 12, chunk.end - 1)]);
+        gj_row from = gj_row_of(copy->from, copy->rows[i]), to = gj_row_of(copy->to, i);
+        memcpy((void *)to.values, from.values, (size_t)from.count * gj_type_size(copy->to->type));
+        if (from.columns)
+            GJ_COPY((int32_t *)to.columns, from.columns, from.count);
+    }
+}
+
+gj_status gj_take_rows(gj_context *ctx, const gj_matrix *x, const int64_t *rows, int64_t count,
+                       gj_matrix *out)
+{
+    *out = gj_dense(NULL, x->type, count, x->cols);
+    int64_t stored = count * x->cols;
+    if (x->indptr) {
+        int64_t *indptr;
+        GJ_ALLOC(ctx, indptr, count + 1);
+        indptr[0] = 0;
+        for (int64_t i = 0; i < count; i++)
+            indptr[i + 1] = indptr[i] + gj_row_of(x, rows[i]).count;
+        stored = indptr[count];
+        out->indptr = indptr;
+        GJ_ALLOC(ctx, out->indices, stored);
+    }
+    GJ_ALLOC_BYTES(ctx, out->values, stored, gj_type_size(x->type));
+    row_copy copy = {x, out, rows};
+    gj_plan plan = gj_plan_loop(ctx, count, 15 + gj_row_ns(x));
+    return gj_run(ctx, &plan, copy_rows, &copy);
+}
+
+gj_status gj_check_weights(gj_context *ctx, const double *weights, int64_t count, double *lightest,
+                           double *heaviest)
+{
+    double low = weights ? INFINITY : 1, high = weights ? 0 : 1;
+    for (int64_t i = 0; weights && i < count; i++) {
+        GJ_REQUIRE(ctx, weights[i] >= 0 && weights[i] <= DBL_MAX,
+                   "sample_weight must be finite and not negative, but entry %" PRId64 " is %g", i,
+                   weights[i]);
+        low = GJ_MIN(low, weights[i]);
+        high = GJ_MAX(high, weights[i]);
+    }
+    *lightest = low;
+    *heaviest = high;
+    return GJ_OK;
+}

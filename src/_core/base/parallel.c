@@ -1,0 +1,194 @@
+#include "base/parallel.h"
+
+#include <stdatomic.h>
+
+#include "base/system.h"
+
+enum {
+    MAX_THREADS = 1024
+};
+/* A worker's share must repay waking it, and the work so far must repay starting it. */
+static const double WAKE_NS = 10e3, START_NS = 200e3;
+static const double CHUNK_NS = 20e3;
+/* Long enough to bridge the serial part of an iteration, since a sleeper takes 50 us to wake. */
+static const double SPIN_SECONDS = 300e-6;
+
+typedef struct gj_pool gj_pool;
+
+typedef struct {
+    gj_thread thread;
+    gj_pool *pool;
+    int index;
+} worker;
+
+/* A worker may read the loop's fields only after raising `inside` and then seeing `open`. The
+ * caller changes them only after clearing `open` and then seeing `inside` at zero. So the caller
+ * waits for chunks in progress, never for a worker that has yet to wake. */
+struct gj_pool {
+    const gj_plan *plan;
+    void (*task)(void *job, gj_chunk chunk);
+    void *job;
+    atomic_int_fast64_t next_chunk, loops;
+    atomic_int inside, asleep;
+    atomic_bool open, stopping;
+    gj_monitor monitor;
+    int started;
+    worker workers[];
+};
+
+int gj_available_threads(void)
+{
+    long cores = gj_system_cores();
+    const char *text = getenv("OMP_NUM_THREADS");
+    long limit = text ? strtol(text, NULL, 10) : 0;
+    return (int)gj_clamp(limit > 0 ? GJ_MIN(limit, cores) : cores, 1, MAX_THREADS);
+}
+
+gj_plan gj_plan_chunks(gj_context *ctx, int64_t items, int64_t grain, double item_ns)
+{
+    gj_plan plan = {items, grain, gj_ceil_div(items, grain), 1, (double)items * item_ns};
+    double useful = fmin((double)plan.chunks, plan.nanoseconds / WAKE_NS);
+    if (useful >= 2) {
+        int *threads = &ctx->options.threads;
+        *threads = *threads > 0 ? GJ_MIN(*threads, MAX_THREADS) : gj_available_threads();
+        plan.workers = (int)fmin(useful, *threads);
+    }
+    return plan;
+}
+
+gj_plan gj_plan_loop(gj_context *ctx, int64_t items, double item_ns)
+{
+    /* Larger chunks for long loops keep per-chunk results small and streams unbroken. */
+    double chunk_ns = fmin(fmax(CHUNK_NS, (double)items * item_ns / 512), 25 * CHUNK_NS);
+    return gj_plan_chunks(ctx, items, 1 + (int64_t)(chunk_ns / item_ns), item_ns);
+}
+
+static gj_chunk chunk_at(const gj_plan *plan, int64_t index, int worker_index)
+{
+    int64_t begin = index * plan->grain;
+    return (gj_chunk){index, begin, GJ_MIN(begin + plan->grain, plan->items), worker_index};
+}
+
+static bool run_next_chunk(gj_pool *pool, int worker_index)
+{
+    int64_t index = pool->next_chunk++;
+    if (index >= pool->plan->chunks)
+        return false;
+    pool->task(pool->job, chunk_at(pool->plan, index, worker_index));
+    return true;
+}
+
+static void back_off(int attempt)
+{
+    if (attempt % 64 == 63)
+        gj_thread_yield();
+#if defined(__x86_64__)
+    __asm__ volatile("pause");
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+static void await_loop_after(gj_pool *pool, int64_t seen)
+{
+    double deadline = gj_seconds() + SPIN_SECONDS;
+    for (int attempt = 0; pool->loops == seen && gj_seconds() < deadline; attempt++)
+        back_off(attempt);
+    if (pool->loops != seen)
+        return;
+    gj_monitor_lock(&pool->monitor);
+    pool->asleep++;
+    while (pool->loops == seen)
+        gj_monitor_wait(&pool->monitor);
+    pool->asleep--;
+    gj_monitor_unlock(&pool->monitor);
+}
+
+static void worker_main(void *argument)
+{
+    const worker *self = argument;
+    gj_pool *pool = self->pool;
+    for (int64_t seen = 0;;) {
+        await_loop_after(pool, seen);
+        seen = pool->loops;
+        if (pool->stopping)
+            return;
+        pool->inside++;
+        if (pool->open && self->index < pool->plan->workers)
+            while (run_next_chunk(pool, self->index)) {
+            }
+        pool->inside--;
+    }
+}
+
+static void announce(gj_pool *pool)
+{
+    pool->loops++;
+    if (pool->asleep) {
+        gj_monitor_lock(&pool->monitor);
+        gj_monitor_wake_all(&pool->monitor);
+        gj_monitor_unlock(&pool->monitor);
+    }
+}
+
+/* Starts what threads the system grants; the loop runs on those, or on the caller alone. */
+static void start_threads(gj_context *ctx, int workers)
+{
+    if (!ctx->pool) {
+        const gj_allocator *allocator = &ctx->options.allocator;
+        size_t bytes = sizeof(gj_pool) + (size_t)ctx->options.threads * sizeof(worker);
+        if (!(ctx->pool = allocator->allocate(allocator->user, bytes)))
+            return;
+        memset(ctx->pool, 0, bytes);
+        gj_monitor_init(&ctx->pool->monitor);
+    }
+    for (gj_pool *pool = ctx->pool; pool->started < workers - 1; pool->started++) {
+        worker *next = &pool->workers[pool->started];
+        *next = (worker){{.run = worker_main, .argument = next}, pool, pool->started + 1};
+        if (!gj_thread_start(&next->thread))
+            return;
+    }
+}
+
+gj_status gj_run(gj_context *ctx, const gj_plan *plan, void (*task)(void *job, gj_chunk chunk),
+                 void *job)
+{
+    if (plan->workers > 1 && (ctx->unshared_ns += plan->nanoseconds) > START_NS)
+        start_threads(ctx, (int)fmin(plan->workers, 1 + ctx->unshared_ns / START_NS));
+    gj_pool *pool = ctx->pool;
+    if (plan->workers == 1 || !pool) {
+        for (int64_t index = 0; index < plan->chunks; index++) {
+            task(job, chunk_at(plan, index, 0));
+            GJ_TRY(gj_poll(ctx));
+        }
+        return GJ_OK;
+    }
+    pool->plan = plan;
+    pool->task = task;
+    pool->job = job;
+    pool->next_chunk = 0;
+    pool->open = true;
+    announce(pool);
+    gj_status status = GJ_OK;
+    while (status == GJ_OK && run_next_chunk(pool, 0))
+        status = gj_poll(ctx);
+    pool->next_chunk = plan->chunks;
+    pool->open = false;
+    for (unsigned attempt = 0; pool->inside; attempt++)
+        back_off((int)(attempt % 64));
+    return status;
+}
+
+void gj_stop_threads(gj_context *ctx)
+{
+    gj_pool *pool = ctx->pool;
+    if (!pool)
+        return;
+    pool->stopping = true;
+    announce(pool);
+    for (int i = 0; i < pool->started; i++)
+        gj_thread_join(&pool->workers[i].thread);
+    gj_monitor_destroy(&pool->monitor);
+    ctx->options.allocator.release(ctx->options.allocator.user, pool);
+    ctx->pool = NULL;
+}

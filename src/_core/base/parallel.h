@@ -1,0 +1,34 @@
+/* Loops over fixed chunks, shared among the context's threads.
+ *
+ * Chunk boundaries never depend on the number of threads, so a result that is kept per chunk and
+ * then combined in order has the same bits on any number of them. */
+#ifndef GJ_BASE_PARALLEL_H
+#define GJ_BASE_PARALLEL_H
+
+#include "base/context.h"
+
+typedef struct {
+    int64_t items, grain, chunks;
+    int workers; /* gj_chunk.worker stays below this; it sizes per-worker scratch */
+    double nanoseconds;
+} gj_plan;
+
+typedef struct {
+    int64_t index, begin, end;
+    int worker;
+} gj_chunk;
+
+/* Cuts `items` into chunks of `grain`. `item_ns` is a rough time for one item, which decides how
+ * many threads are worth waking. A chunk should take well under 50 ms, for cancellation's sake. */
+gj_plan gj_plan_chunks(gj_context *ctx, int64_t items, int64_t grain, double item_ns);
+
+/* The same, with chunks of some tens of microseconds. */
+gj_plan gj_plan_loop(gj_context *ctx, int64_t items, double item_ns);
+
+/* Returns once every chunk has run, or GJ_CANCELLED once none is running. */
+gj_status gj_run(gj_context *ctx, const gj_plan *plan, void (*task)(void *job, gj_chunk chunk),
+                 void *job);
+
+void gj_stop_threads(gj_context *ctx);
+
+#endif

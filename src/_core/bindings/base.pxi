@@ -1,0 +1,194 @@
+from cpython.exc cimport PyErr_CheckSignals
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+import numpy as np
+
+
+cdef extern from "gunjip/core.h" nogil:
+    ctypedef bint c_bool "bool"
+    ctypedef enum gj_status:
+        GJ_OK
+        GJ_INVALID
+        GJ_NO_MEMORY
+    ctypedef struct gj_context:
+        pass
+    ctypedef struct gj_context_options:
+        int threads
+        c_bool (*progress)(void *, const char *, int64_t, int64_t) noexcept nogil
+        void *progress_user
+        c_bool report_every_step
+    ctypedef enum gj_type:
+        GJ_FLOAT32
+        GJ_FLOAT64
+    ctypedef struct gj_matrix:
+        const void *values
+        gj_type type
+        int64_t rows, cols, stride
+        const int64_t *indptr
+        const int32_t *indices
+    ctypedef struct gj_row_reader:
+        int64_t rows
+        c_bool (*read)(void *, const int64_t *, int64_t, gj_matrix *) noexcept nogil
+        void *user
+
+    gj_context *gj_context_create(const gj_context_options *)
+    void gj_context_destroy(gj_context *)
+    const char *gj_context_message(const gj_context *)
+    const char *gj_context_simd(const gj_context *)
+    int gj_available_threads()
+    const char *gj_version()
+    gj_status gj_matrix_check(gj_context *, const gj_matrix *)
+
+
+def version():
+    return gj_version().decode()
+
+
+def available_threads():
+    return gj_available_threads()
+
+
+cdef c_bool poll(void *user, const char *stage, int64_t done, int64_t total) noexcept with gil:
+    cdef Context ctx = <Context>user
+    try:
+        PyErr_CheckSignals()
+        if ctx.reporter is not None:
+            ctx.reporter.report(stage.decode(), done, total)
+    except BaseException as error:
+        ctx.pending = error
+        return False
+    return True
+
+
+cdef class Context:
+    """The threads of one `with` block. `reporter` has `report(stage, done, total)` and `close`."""
+
+    cdef gj_context *handle
+    cdef object reporter
+    cdef object pending  # raised inside a callback, to be raised again once the core has returned
+
+    def __cinit__(self, int threads, reporter=None):
+        cdef gj_context_options options = no_options
+        options.threads = threads
+        options.progress = poll
+        options.progress_user = <void *>self
+        options.report_every_step = reporter is not None
+        self.reporter = reporter
+        self.handle = gj_context_create(&options)
+        if self.handle == NULL:
+            raise MemoryError
+
+    def __dealloc__(self):
+        gj_context_destroy(self.handle)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        gj_context_destroy(self.handle)
+        self.handle = NULL
+        if self.reporter is not None:
+            self.reporter.close()
+
+    def simd(self):
+        return gj_context_simd(self.handle).decode() if self.handle else None
+
+    cdef int check(self, gj_status status) except -1:
+        if status == GJ_OK:
+            return 0
+        error, self.pending = self.pending, None
+        if error is None:
+            message = gj_context_message(self.handle).decode()
+            error = MemoryError(message) if status == GJ_NO_MEMORY else ValueError(message)
+        raise error
+
+
+cdef gj_context_options no_options
+
+
+cdef class Matrix:
+    """A view of a float array with contiguous rows, or of the three arrays of a CSR matrix."""
+
+    cdef gj_matrix view
+    cdef object owner
+    cdef readonly object dtype
+
+    def __cinit__(self, values, const int64_t[::1] indptr=None, const int32_t[::1] indices=None,
+                  int64_t cols=0):
+        cdef const float[:, :] narrow
+        cdef const double[:, :] wide
+        self.owner = (values, indptr, indices)
+        self.dtype = values.dtype
+        if indptr is not None:
+            values = values.reshape(1, -1)
+        if values.itemsize == 4:
+            narrow = values
+            self.view.values, self.view.type = &narrow[0, 0], GJ_FLOAT32
+        else:
+            wide = values
+            self.view.values, self.view.type = &wide[0, 0], GJ_FLOAT64
+        self.view.rows, self.view.cols = values.shape
+        row_step, col_step = values.strides
+        if self.view.cols > 1 and col_step != values.itemsize:
+            raise ValueError("the rows of a Matrix must be contiguous")
+        self.view.stride = row_step // values.itemsize if self.view.rows > 1 else self.view.cols
+        if indptr is None:
+            return
+        if indptr[indptr.shape[0] - 1] > min(self.view.cols, indices.shape[0]):
+            raise ValueError("the sparse matrix's offsets run past its values")
+        self.view.rows, self.view.cols = indptr.shape[0] - 1, cols
+        self.view.indptr, self.view.indices = &indptr[0], &indices[0]
+
+    def check(self, Context ctx not None):
+        cdef gj_status status
+        with nogil:
+            status = gj_matrix_check(ctx.handle, &self.view)
+        ctx.check(status)
+
+
+cdef class Reader:
+    """Rows on demand: `fetch` takes an array of row numbers and returns a Matrix of those rows."""
+
+    cdef gj_row_reader view
+    cdef int64_t cols
+    cdef Context ctx
+    cdef object fetch
+    cdef Matrix latest
+
+    def __cinit__(self, Context ctx not None, fetch, int64_t rows, int64_t cols):
+        self.view.rows, self.view.read, self.view.user = rows, read_rows, <void *>self
+        self.cols, self.ctx, self.fetch = cols, ctx, fetch
+
+
+cdef c_bool read_rows(void *user, const int64_t *rows, int64_t count,
+                      gj_matrix *out) noexcept with gil:
+    cdef Reader reader = <Reader>user
+    cdef Matrix fetched
+    try:
+        fetched = reader.fetch(np.frombuffer((<const char *>rows)[:8 * count], np.int64))
+        reader.latest = fetched
+        out[0] = fetched.view
+    except BaseException as error:
+        reader.ctx.pending = error
+        return False
+    return True
+
+
+cdef int expect_size(int64_t size, int64_t wanted) except -1:
+    if size != wanted:
+        raise ValueError(f"expected an array of {wanted} values, got {size}")
+    return 0
+
+
+cdef const double *optional_doubles(const double[::1] values, int64_t count) except? NULL:
+    if values is None:
+        return NULL
+    expect_size(values.shape[0], count)
+    return &values[0]
+
+
+cdef void *output_of(array, dtype, int64_t count) except? NULL:
+    """The start of a contiguous array of either float type, which must outlive the pointer."""
+    cdef unsigned char[:, ::1] raw = array.view(np.uint8)
+    expect_size(raw.shape[0] * raw.shape[1], count * dtype.itemsize)
+    return &raw[0, 0]

@@ -1,0 +1,73 @@
+/* Using fitted centres on new rows. */
+#include "cluster/centroid/kmeans.h"
+
+#include "distance/nearest.h"
+#include "distance/table.h"
+
+/* The rows and the centres, as the metric sees them. */
+static gj_status prepare(gj_context *ctx, const gj_kmeans_model *model, const gj_matrix *x,
+                         gj_points *points, double **centers)
+{
+    GJ_REQUIRE(ctx, model && (unsigned)model->metric <= GJ_KMEANS_COSINE,
+               "the model is null or has an unknown metric");
+    const gj_matrix *stored = &model->centers;
+    GJ_TRY(gj_check_shape(ctx, stored));
+    GJ_TRY(gj_check_values(ctx, stored, "cluster_centers_", NULL));
+    GJ_TRY(gj_points_init(ctx, points, x, model->metric == GJ_KMEANS_COSINE));
+    GJ_REQUIRE(ctx, x->cols == stored->cols && stored->rows <= 1 << 29,
+               "X has %" PRId64 " columns, but the centres are %" PRId64 " by %" PRId64, x->cols,
+               stored->rows, stored->cols);
+    GJ_ALLOC(ctx, *centers, stored->rows * x->cols);
+    for (int64_t c = 0; c < stored->rows; c++)
+        gj_expand_row(stored, c, 1, *centers + c * x->cols);
+    GJ_REQUIRE(ctx, !points->scales || gj_normalize_centers(ctx, *centers, stored->rows, x->cols),
+               "under the cosine metric, no centre may be all zeros");
+    return GJ_OK;
+}
+
+static gj_status predict(gj_context *ctx, const gj_kmeans_model *model, const gj_matrix *x,
+                         const double *weights, int32_t *labels, double *inertia)
+{
+    gj_points points;
+    gj_centers centers;
+    double *values, lightest, heaviest;
+    GJ_TRY(prepare(ctx, model, x, &points, &values));
+    GJ_TRY(gj_check_weights(ctx, weights, x->rows, &lightest, &heaviest));
+    GJ_TRY(gj_centers_around(ctx, &centers, GJ_FLOAT32, values, model->centers.rows, &points));
+    GJ_TRY(gj_nearest(ctx, &centers, weights, labels, NULL, inertia));
+    if (points.scales) {
+        /* A row of zeros is at squared distance 1 from a unit centre, and should count as 2. */
+        double zero_weight = gj_label_zero_rows(&points, weights, labels);
+        if (inertia)
+            *inertia = (*inertia + zero_weight) / 2;
+    }
+    return GJ_OK;
+}
+
+gj_status gj_kmeans_predict(gj_context *ctx, const gj_kmeans_model *model, const gj_matrix *x,
+                            const double *weights, int32_t *labels, double *inertia)
+{
+    return GJ_PUBLIC_CALL(ctx, predict(ctx, model, x, weights, labels, inertia));
+}
+
+static gj_status transform(gj_context *ctx, const gj_kmeans_model *model, const gj_matrix *x,
+                           void *distances)
+{
+    GJ_REQUIRE(ctx, distances, "the output pointer is null");
+    gj_points points;
+    double *values;
+    GJ_TRY(prepare(ctx, model, x, &points, &values));
+    const int64_t k = model->centers.rows;
+    GJ_TRY(gj_distance_table(ctx, &points, values, k, points.scales ? GJ_HALF_SQUARED : GJ_DISTANCE,
+                             distances));
+    for (int64_t row = 0; points.scales && row < x->rows; row++)
+        for (int64_t c = 0; points.scales[row] == 0 && c < k; c++)
+            gj_set_value(distances, x->type, row * k + c, 1);
+    return GJ_OK;
+}
+
+gj_status gj_kmeans_transform(gj_context *ctx, const gj_kmeans_model *model, const gj_matrix *x,
+                              void *distances)
+{
+    return GJ_PUBLIC_CALL(ctx, transform(ctx, model, x, distances));
+}

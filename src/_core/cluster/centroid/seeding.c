@@ -1,0 +1,228 @@
+/* Textbook k-means++ reads all rows once per centre, which costs more than the Lloyd iterations
+ * after it. Here a round brings every row's cost up to date in one pass, draws a pool of rows in
+ * proportion to those costs, and picks many centres by the textbook rule on the weighted pool. It
+ * ends before the pool stops standing for the data. A small dataset is its own pool. */
+#include "cluster/centroid/seeding.h"
+
+#include "distance/nearest.h"
+
+enum {
+    POOL_PER_CENTER = 32,
+    LEAST_POOL = 4096,
+    STALE_FACTOR = 8 /* a round ends once the pool's cost has fallen so many times */
+};
+
+typedef struct {
+    const gj_dataset *data;
+    double *costs; /* each row's squared distance to its nearest centre */
+    gj_frame frame;
+    gj_block block; /* all of the pool */
+    float *limits;
+    int32_t *all_rows;
+    gj_centers trials;
+    gj_plan plan;
+    gj_hit *hits;      /* per worker */
+    uint16_t *reached; /* per row, a bit for each trial (modulo 16) that lowers its cost */
+    double *gains;     /* per chunk and trial */
+    int64_t winner;
+} pool;
+
+enum {
+    STRIP = 48
+};
+
+static void set_limit(pool *p, int64_t row)
+{
+    p->limits[row] = gj_hit_limit(&p->block, row, p->costs[row] * p->frame.unit * p->frame.unit);
+    /* A row on a centre can gain nothing, and duplicates of it may be most of the data. */
+    if (p->costs[row] == 0)
+        p->limits[row] = -INFINITY;
+}
+
+static void load_pool(void *shared, gj_chunk chunk)
+{
+    pool *p = shared;
+    p->trials.tile->of[GJ_FLOAT32].load(&p->block, p->all_rows + chunk.begin,
+                                        chunk.end - chunk.begin);
+    for (int64_t row = chunk.begin; row < chunk.end; row++)
+        set_limit(p, row);
+}
+
+static void sum_gains(void *shared, gj_chunk chunk)
+{
+    pool *p = shared;
+    gj_hit *hits = p->hits + chunk.worker * STRIP * GJ_PANEL;
+    GJ_ZERO(p->reached + chunk.begin, chunk.end - chunk.begin);
+    gj_tile tile = {.block = &p->block, .panels = &p->trials.panels};
+    for (; tile.begin < p->trials.count; tile.begin = tile.end) {
+        tile.end = GJ_MIN(tile.begin + GJ_PANEL, p->trials.count);
+        double gains[GJ_PANEL] = {0};
+        for (int64_t at = chunk.begin; at < chunk.end; at += STRIP) {
+            tile.rows = p->all_rows + at;
+            tile.count = GJ_MIN(STRIP, chunk.end - at);
+            for (int64_t i = 0, count = p->trials.tile->hits(&tile, p->limits, hits); i < count; i++) {
+                int32_t row = hits[i].row, lane = hits[i].slot % GJ_PANEL;
+                double gain = p->costs[row] - gj_exact_distance(&p->trials, row, hits[i].slot);
+                gains[lane] += gj_weight_of(p->data, row) * GJ_MAX(gain, 0);
+                p->reached[row] |= (uint16_t)(1 << lane);
+            }
+        }
+        GJ_COPY(p->gains + chunk.index * p->trials.count + tile.begin, gains, tile.end - tile.begin);
+    }
+}
+
+static void apply_winner(void *shared, gj_chunk chunk)
+{
+    pool *p = shared;
+    const unsigned bit = 1u << p->winner % GJ_PANEL;
+    for (int64_t row = chunk.begin; row < chunk.end; row++)
+        if (p->reached[row] & bit) {
+            p->costs[row] = fmin(p->costs[row], gj_exact_distance(&p->trials, row, p->winner));
+            set_limit(p, row);
+        }
+}
+
+static gj_status pool_init(gj_context *ctx, pool *p, const gj_dataset *data, double *costs,
+                           int64_t trials)
+{
+    const gj_points *points = &data->points;
+    const int64_t rows = points->x.rows;
+    double *values;
+    *p = (pool){.data = data, .costs = costs};
+    GJ_TRY(gj_frame_init(ctx, &p->frame, GJ_FLOAT32, points, points, data->largest));
+    GJ_TRY(gj_block_init(ctx, &p->block, &p->frame, points, rows));
+    GJ_ALLOC(ctx, values, trials * points->x.cols);
+    GJ_TRY(gj_centers_init(ctx, &p->trials, values, trials, points, &p->frame));
+    p->plan = gj_plan_loop(ctx, rows, gj_tile_ns(points, trials));
+    GJ_TRY(gj_count_up(ctx, &p->all_rows, rows));
+    GJ_ALLOC(ctx, p->limits, rows);
+    GJ_ALLOC(ctx, p->reached, rows);
+    GJ_ALLOC(ctx, p->hits, p->plan.workers * STRIP * GJ_PANEL);
+    GJ_ALLOC(ctx, p->gains, p->plan.chunks * trials);
+    return gj_run(ctx, &p->plan, load_pool, p);
+}
+
+/* Two lone rows gain exactly the same from each other, so rounding must not pick between trials. */
+static int64_t best_trial(const pool *p)
+{
+    int64_t winner = 0;
+    double most = 0;
+    for (int64_t trial = 0; trial < p->trials.count; trial++) {
+        double gain = 0;
+        for (int64_t chunk = 0; chunk < p->plan.chunks; chunk++)
+            gain += p->gains[chunk * p->trials.count + trial];
+        if (gain > most * (1 + 0x1p-30)) {
+            most = gain;
+            winner = trial;
+        }
+    }
+    return winner;
+}
+
+typedef struct {
+    const gj_dataset *data;
+    int64_t k, trials;
+    gj_rng *rng;
+    int64_t *rows;
+    int64_t chosen, counted; /* `costs` allows for the first `counted` of the chosen rows */
+    double *costs;
+} seeding;
+
+/* Chooses up to row `limit`. `sources` are the pool's rows in the data, or null if it is the data. */
+static gj_status choose_from_pool(gj_context *ctx, seeding *s, const gj_dataset *data,
+                                  double *costs, const int64_t *sources, int64_t limit)
+{
+    pool p;
+    gj_sampler sampler;
+    int64_t *drawn;
+    GJ_TRY(pool_init(ctx, &p, data, costs, s->trials));
+    GJ_TRY(gj_sampler_init(ctx, &sampler, costs, data->weights, data->points.x.rows));
+    GJ_ALLOC(ctx, drawn, s->trials);
+    const double stale_total = sources ? sampler.total / STALE_FACTOR : 0;
+    while (s->chosen < limit && sampler.total > stale_total) {
+        for (int64_t trial = 0; trial < s->trials; trial++) {
+            drawn[trial] = gj_sampler_at(&sampler, gj_random_uniform(s->rng));
+            gj_expand_point(&data->points, drawn[trial], gj_center(&p.trials, trial));
+        }
+        GJ_TRY(gj_centers_refresh(ctx, &p.trials, NULL));
+        GJ_TRY(gj_run(ctx, &p.plan, sum_gains, &p));
+        p.winner = best_trial(&p);
+        s->rows[s->chosen++] = sources ? sources[drawn[p.winner]] : drawn[p.winner];
+        if (s->chosen == limit)
+            break;
+        GJ_TRY(gj_run(ctx, &p.plan, apply_winner, &p));
+        GJ_TRY(gj_sampler_update(ctx, &sampler));
+        GJ_TRY(gj_progress(ctx, "seeding", s->chosen, s->k));
+    }
+    return GJ_OK;
+}
+
+static gj_status count_new_centers(gj_context *ctx, seeding *s)
+{
+    gj_mark mark = gj_here(ctx);
+    const gj_points *points = &s->data->points;
+    const int64_t count = s->chosen - s->counted;
+    gj_centers centers;
+    double *values, cost;
+    GJ_ALLOC(ctx, values, count * points->x.cols);
+    for (int64_t i = 0; i < count; i++)
+        gj_expand_point(points, s->rows[s->counted + i], values + i * points->x.cols);
+    if (s->counted == 0) {
+        GJ_TRY(gj_centers_init(ctx, &centers, values, 1, points, NULL));
+        GJ_TRY(gj_centers_refresh(ctx, &centers, NULL));
+        GJ_TRY(gj_labelled_cost(ctx, &centers, NULL, NULL, s->costs, &cost));
+    } else {
+        double *distances;
+        GJ_ALLOC(ctx, distances, points->x.rows);
+        GJ_TRY(gj_centers_around(ctx, &centers, GJ_FLOAT32, values, count, points));
+        GJ_TRY(gj_nearest(ctx, &centers, NULL, NULL, distances, NULL));
+        for (int64_t row = 0; row < points->x.rows; row++)
+            s->costs[row] = GJ_MIN(s->costs[row], distances[row]);
+    }
+    s->counted = s->chosen;
+    return gj_release(ctx, mark, GJ_OK);
+}
+
+static gj_status run_round(gj_context *ctx, seeding *s)
+{
+    const gj_dataset *data = s->data;
+    int64_t limit = GJ_MIN(s->k, GJ_MAX(2 * s->chosen, LEAST_POOL / POOL_PER_CENTER));
+    int64_t draws = GJ_MAX(LEAST_POOL, POOL_PER_CENTER * limit);
+    GJ_TRY(count_new_centers(ctx, s));
+    if (data->points.x.rows <= 2 * draws)
+        return choose_from_pool(ctx, s, data, s->costs, NULL, s->k);
+
+    gj_sampler sampler;
+    gj_dataset sample;
+    int64_t *sources;
+    double *weights, *costs;
+    GJ_TRY(gj_sampler_init(ctx, &sampler, s->costs, data->weights, data->points.x.rows));
+    if (sampler.total == 0)
+        return GJ_OK;
+    GJ_ALLOC(ctx, sources, draws);
+    GJ_ALLOC(ctx, weights, draws);
+    GJ_ALLOC(ctx, costs, draws);
+    int64_t count = gj_sampler_thin(&sampler, s->rng, draws, sources, weights);
+    for (int64_t i = 0; i < count; i++)
+        costs[i] = s->costs[sources[i]];
+    GJ_TRY(gj_dataset_subset(ctx, data, sources, weights, count, &sample));
+    return choose_from_pool(ctx, s, &sample, costs, sources, limit);
+}
+
+gj_status gj_seed_plusplus(gj_context *ctx, const gj_dataset *data, int64_t k, int64_t trials,
+                           gj_rng *rng, int64_t *rows)
+{
+    gj_mark mark = gj_here(ctx);
+    const int64_t n = data->points.x.rows;
+    seeding s = {data, k, trials ? trials : 2 + (int64_t)log((double)k), rng, rows, 1, 0, NULL};
+    GJ_TRY(gj_draw_distinct(ctx, rng, data->weights, n, rows, 0, 1));
+    GJ_ALLOC(ctx, s.costs, n);
+    while (s.chosen < k && s.chosen > s.counted) {
+        gj_mark round = gj_here(ctx);
+        GJ_TRY(gj_release(ctx, round, run_round(ctx, &s)));
+    }
+    /* Every row that has weight now lies on a centre. */
+    if (s.chosen < k)
+        GJ_TRY(gj_draw_distinct(ctx, rng, data->weights, n, rows, s.chosen, k));
+    return gj_release(ctx, mark, GJ_OK);
+}

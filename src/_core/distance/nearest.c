@@ -1,0 +1,123 @@
+#include "distance/nearest.h"
+
+#include <stdatomic.h>
+
+gj_status gj_searcher_init(gj_context *ctx, gj_searcher *searcher, const gj_centers *centers,
+                           int64_t capacity)
+{
+    GJ_ALLOC(ctx, searcher->found.slot, capacity);
+    if (!centers->frame)
+        return GJ_OK;
+    GJ_ALLOC(ctx, searcher->found.lower, capacity);
+    GJ_ALLOC(ctx, searcher->found.upper, capacity);
+    GJ_ALLOC(ctx, searcher->found.second, capacity);
+    GJ_ALLOC(ctx, searcher->limits, capacity);
+    return gj_block_init(ctx, &searcher->block, centers->frame, centers->points, capacity);
+}
+
+static gj_match nearer_of(const gj_centers *centers, int64_t row, int32_t center, gj_match match)
+{
+    double distance = gj_exact_distance(centers, row, center);
+    bool wins = distance < match.distance || (distance == match.distance && center < match.center);
+    return wins ? (gj_match){center, distance} : match;
+}
+
+gj_match gj_settle_tie(const gj_centers *centers, gj_searcher *searcher, int32_t row, int64_t begin,
+                       int64_t end, float reach, gj_match match)
+{
+    gj_hit hits[GJ_SEGMENT];
+    gj_tile tile = {&searcher->block, &row, 1, &centers->panels, begin, begin};
+    bool far = ((float *)searcher->block.lengths)[row] == GJ_FAR;
+    searcher->limits[row] =
+        gj_hit_limit(&searcher->block, row, far ? INFINITY : (double)reach * reach);
+    for (; tile.begin < end; tile.begin = tile.end) {
+        tile.end = GJ_MIN(tile.begin + GJ_SEGMENT, end);
+        int64_t count = centers->tile->hits(&tile, searcher->limits, hits);
+        for (int64_t i = 0; i < count; i++)
+            match = nearer_of(centers, searcher->block.first + row,
+                              gj_center_in(centers, hits[i].slot), match);
+    }
+    return match;
+}
+
+void gj_search_block(const gj_centers *centers, gj_searcher *searcher, const int32_t *rows,
+                     int64_t count)
+{
+    const gj_best_two found = searcher->found;
+    gj_tile tile = {&searcher->block, rows, count, &centers->panels, 0, centers->count};
+    centers->tile->best_two(&tile, &found);
+    for (int64_t i = 0; centers->order && i < count; i++)
+        found.slot[i] = centers->order[found.slot[i]];
+    for (int64_t i = 0; i < count; i++)
+        if (GJ_UNLIKELY(found.upper[i] >= found.second[i])) {
+            gj_match match = {found.slot[i], INFINITY};
+            match = gj_settle_tie(centers, searcher, rows[i], 0, centers->count, found.upper[i], match);
+            found.slot[i] = match.center;
+            found.second[i] = found.lower[i];
+        }
+}
+
+typedef struct {
+    const gj_centers *centers;
+    const double *weights;
+    int32_t *labels, *all_rows;
+    double *distances, *chunk_costs;
+    gj_searcher *searchers;
+    atomic_bool suspect;
+} nearest_job;
+
+static void label_without_tile(nearest_job *job, gj_chunk chunk, int32_t *labels)
+{
+    for (int64_t row = chunk.begin; row < chunk.end; row++) {
+        gj_match match = {0, INFINITY};
+        for (int32_t center = 0; center < job->centers->count; center++)
+            match = nearer_of(job->centers, row, center, match);
+        labels[row - chunk.begin] = match.center;
+    }
+    job->suspect = true;
+}
+
+static void label_block(void *shared, gj_chunk chunk)
+{
+    nearest_job *job = shared;
+    const gj_centers *centers = job->centers;
+    gj_searcher *searcher = &job->searchers[chunk.worker];
+    const int64_t count = chunk.end - chunk.begin;
+    if (centers->frame) {
+        searcher->block.first = chunk.begin;
+        if (!centers->tile->of[GJ_FLOAT32].load(&searcher->block, job->all_rows, count))
+            job->suspect = true;
+        gj_search_block(centers, searcher, job->all_rows, count);
+    } else {
+        label_without_tile(job, chunk, searcher->found.slot);
+    }
+    if (job->labels)
+        GJ_COPY(job->labels + chunk.begin, searcher->found.slot, count);
+    if (job->chunk_costs)
+        job->chunk_costs[chunk.index] = gj_cost_of_rows(
+            centers, chunk.begin, count, searcher->found.slot, job->weights, job->distances);
+}
+
+gj_status gj_nearest(gj_context *ctx, const gj_centers *centers, const double *weights,
+                     int32_t *labels, double *distances, double *cost)
+{
+    gj_mark mark = gj_here(ctx);
+    const gj_matrix *x = &centers->points->x;
+    double row_ns = gj_tile_ns(centers->points, centers->count);
+    int64_t block_rows = centers->frame ? gj_block_rows(centers->frame, x->rows, row_ns) : GJ_PANEL;
+    gj_plan plan = gj_plan_chunks(ctx, x->rows, block_rows, row_ns);
+    nearest_job job = {
+        .centers = centers, .weights = weights, .labels = labels, .distances = distances};
+    GJ_TRY(gj_count_up(ctx, &job.all_rows, block_rows));
+    if (distances || cost)
+        GJ_ALLOC(ctx, job.chunk_costs, plan.chunks);
+    GJ_ALLOC(ctx, job.searchers, plan.workers);
+    for (int worker = 0; worker < plan.workers; worker++)
+        GJ_TRY(gj_searcher_init(ctx, &job.searchers[worker], centers, block_rows));
+    GJ_TRY(gj_run(ctx, &plan, label_block, &job));
+    if (job.suspect)
+        GJ_TRY(gj_check_values(ctx, x, "X", NULL));
+    if (cost)
+        *cost = gj_sum(job.chunk_costs, plan.chunks);
+    return gj_release(ctx, mark, GJ_OK);
+}

@@ -1,0 +1,148 @@
+#include "simd/exact.h"
+
+#include "simd/vector.h"
+
+enum {
+    PARTS = 8, /* interleaved partial sums, whatever the vector width */
+    VECTORS = PARTS / VD_LANES
+};
+
+enum layout {
+    DENSE,
+    SCALED,
+    TO_ORIGIN,
+    SPARSE
+};
+
+GJ_INLINE double dense(const void *x, gj_type type, enum layout layout, double scale,
+                       const double *target, int64_t cols)
+{
+    double sum = 0;
+    int64_t j = 0;
+    if (cols >= PARTS) {
+        vd parts[VECTORS] = {{0}};
+        for (; j + PARTS <= cols; j += PARTS) {
+            UNROLL
+            for (int v = 0; v < VECTORS; v++) {
+                vd gap = vd_load_as(x, type, j + v * VD_LANES);
+                gap = layout == SCALED ? gap * scale : gap;
+                gap = layout != TO_ORIGIN ? gap - vd_load(target + j + v * VD_LANES) : gap;
+                parts[v] += gap * gap;
+            }
+        }
+#define PART(i) parts[(i) / VD_LANES][(i) % VD_LANES]
+        sum = ((PART(0) + PART(1)) + (PART(2) + PART(3))) +
+              ((PART(4) + PART(5)) + (PART(6) + PART(7)));
+    }
+    UNROLL
+    for (int tail = 0; tail < PARTS - 1; tail++, j++) {
+        if (j == cols)
+            break;
+        double gap = layout == SCALED ? gj_value(x, type, j) * scale : gj_value(x, type, j);
+        gap = layout != TO_ORIGIN ? gap - target[j] : gap;
+        sum += gap * gap;
+    }
+    return sum;
+}
+
+GJ_INLINE double sparse(gj_row row, gj_type type, double scale, const double *target,
+                        const double *length)
+{
+    double inside = 0, covered = 0, covered_low = 0;
+    for (int64_t p = 0; p < row.count; p++) {
+        double value = target[row.columns[p]], gap = gj_value(row.values, type, p) * scale - value;
+        inside += gap * gap;
+        gj_add_exactly(&covered, &covered_low, value * value);
+    }
+    double outside = (length[0] - covered) + (length[1] - covered_low);
+    return outside > 0x1p-96 * length[0] ? inside + outside : inside;
+}
+
+GJ_INLINE void measure(const gj_points *points, gj_type type, enum layout layout, int64_t cols,
+                       int64_t first, const int32_t *offsets, int64_t count, gj_targets targets,
+                       const int32_t *labels, double *restrict out)
+{
+    const gj_matrix x = points->x;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t offset = offsets ? offsets[i] : i, row = first + offset;
+        int64_t label = labels ? labels[offset] : 0;
+        const double *target = targets.values + label * cols;
+        if (offsets && i + 8 < count && cols > 4)
+            gj_prefetch_row(&x, first + offsets[i + 8]);
+        if (layout == SPARSE)
+            out[i] = sparse(gj_row_of(&x, row), type, gj_scale_of(points, row), target,
+                            targets.lengths + 2 * label);
+        else
+            out[i] = dense(gj_offset(x.values, type, row * x.stride), type, layout,
+                           layout == SCALED ? points->scales[row] : 1, target, cols);
+    }
+}
+
+GJ_INLINE void measure_typed(const gj_points *points, gj_type type, int64_t first,
+                             const int32_t *offsets, int64_t count, gj_targets targets,
+                             const int32_t *labels, double *out)
+{
+#define MEASURE(layout, cols)                                                                      \
+    measure(points, type, layout, cols, first, offsets, count, targets, labels, out)
+    if (points->x.indptr)
+        MEASURE(SPARSE, points->x.cols);
+    else if (points->scales)
+        MEASURE(SCALED, points->x.cols);
+    else if (points->x.cols == 2)
+        MEASURE(DENSE, 2);
+    else if (points->x.cols == 3)
+        MEASURE(DENSE, 3);
+    else
+        MEASURE(DENSE, points->x.cols);
+}
+
+static void to_labels(const gj_points *points, int64_t first, const int32_t *offsets, int64_t count,
+                      gj_targets targets, const int32_t *labels, double *out)
+{
+    if (points->x.type == GJ_FLOAT32)
+        measure_typed(points, GJ_FLOAT32, first, offsets, count, targets, labels, out);
+    else
+        measure_typed(points, GJ_FLOAT64, first, offsets, count, targets, labels, out);
+}
+
+static double to_target(const gj_points *points, int64_t row, gj_targets targets, int64_t target)
+{
+    double distance = 0;
+    int32_t label = (int32_t)target;
+    if (points->x.type == GJ_FLOAT32)
+        measure_typed(points, GJ_FLOAT32, row, NULL, 1, targets, &label, &distance);
+    else
+        measure_typed(points, GJ_FLOAT64, row, NULL, 1, targets, &label, &distance);
+    return distance;
+}
+
+static double between(const double *a, const double *b, int64_t cols)
+{
+    return dense(a, GJ_FLOAT64, DENSE, 1, b, cols);
+}
+
+static double length(const gj_matrix *x, int64_t i)
+{
+    gj_row row = gj_row_of(x, i);
+    return x->type == GJ_FLOAT32 ? dense(row.values, GJ_FLOAT32, TO_ORIGIN, 1, NULL, row.count)
+                                 : dense(row.values, GJ_FLOAT64, TO_ORIGIN, 1, NULL, row.count);
+}
+
+static void long_length(const double *values, int64_t cols, double *out)
+{
+    double high[PARTS] = {0}, low[PARTS] = {0};
+    int64_t j = 0;
+    for (; j + PARTS <= cols; j += PARTS)
+        for (int part = 0; part < PARTS; part++)
+            gj_add_exactly(&high[part], &low[part], values[j + part] * values[j + part]);
+    out[0] = out[1] = 0;
+    for (; j < cols; j++)
+        gj_add_exactly(&out[0], &out[1], values[j] * values[j]);
+    for (int part = 0; part < PARTS; part++) {
+        gj_add_exactly(&out[0], &out[1], high[part]);
+        out[1] += low[part];
+    }
+}
+
+const gj_exact_kernels GJ_THIS_ISA(gj_exact_kernels) = {to_target, to_labels, between, length,
+                                                        long_length};

@@ -1,0 +1,197 @@
+#include "simd/tile.h"
+
+#include "simd/vector.h"
+
+enum {
+    PANEL_VECTORS = GJ_PANEL_BYTES / GJ_VECTOR_BYTES,
+    /* Rows whose sums fit in the registers. */
+    MAX_HEIGHT = BY_ISA(3, 6, 12, 6),
+    DIRECT_HEIGHT = BY_ISA(1, 2, 4, 2),
+    /* Rows reduced together: a multiple of every height and vector width. */
+    BATCH = 48,
+    /* A form is one of these, or the number of columns of a direct frame. */
+    DOT = 0,
+    SPARSE = -1
+};
+
+enum move {
+    IN_FLOAT32,
+    IN_FLOAT64,
+    SCALED
+};
+
+enum epilogue {
+    STORE,
+    BEST_TWO,
+    HITS
+};
+
+typedef struct {
+    void *values; /* STORE */
+    int64_t stride;
+    vf *best, *second;   /* BEST_TWO: per row and lane, with the slot in the low bits */
+    const float *limits; /* HITS */
+    gj_hit *hits;
+} sink;
+
+#define STORE_SUMS(REAL, V, LANES)                                                                 \
+    UNROLL                                                                                         \
+    for (int r = 0; r < height; r++) {                                                             \
+        REAL *to = (REAL *)out->values + (at + GJ_MIN(r, live - 1)) * out->stride;                 \
+        UNROLL                                                                                     \
+        for (int v = 0; v < vectors; v++)                                                          \
+            V##_store(to + (slot - tile->begin) + v * LANES, sums[r][v]);                          \
+    }
+
+GJ_INLINE void keep_best_two(vf *best, vf *second, const vf *sums, int vectors, int32_t slot)
+{
+    vf low = *best, next = *second;
+    UNROLL
+    for (int v = 0; v < vectors; v++) {
+        vi slots = vi_lane_numbers() + v * VF_LANES + slot;
+        vf key = (vf)(((vi)sums[v] & -GJ_SEGMENT) | slots);
+        next = vf_min_key(next, vf_max_key(low, key));
+        low = vf_min_key(low, key);
+    }
+    *best = low;
+    *second = next;
+}
+
+GJ_INLINE void float_epilogue(enum epilogue epilogue, sink *out, const gj_tile *tile, int64_t at,
+                              const int32_t *rows, int live, int height, int64_t slot, int vectors,
+                              vf sums[MAX_HEIGHT][PANEL_VECTORS])
+{
+    if (epilogue == STORE) {
+        STORE_SUMS(float, vf, VF_LANES)
+    } else if (epilogue == BEST_TWO) {
+        UNROLL
+        for (int r = 0; r < height; r++)
+            keep_best_two(&out->best[at + r], &out->second[at + r], sums[r], vectors,
+                          (int32_t)(slot - tile->begin));
+    } else {
+        uint64_t bits[(MAX_HEIGHT + 3) / 4] = {0};
+        UNROLL
+        for (int r = 0; r < height; r++) {
+            vf limit = vf_all(r < live ? out->limits[rows[r]] : -INFINITY);
+            UNROLL
+            for (int v = 0; v < vectors; v++)
+                bits[r / 4] |= (uint64_t)vf_at_most(sums[r][v], limit)
+                               << (r % 4 * GJ_PANEL + v * VF_LANES);
+        }
+        UNROLL
+        for (int word = 0; word < (height + 3) / 4; word++)
+            for (uint64_t left = bits[word]; left; left &= left - 1) {
+                int bit = __builtin_ctzll(left);
+                *out->hits++ = (gj_hit){tile->rows[at + 4 * word + bit / GJ_PANEL],
+                                        (int32_t)slot + bit % GJ_PANEL};
+            }
+    }
+}
+
+GJ_INLINE void double_epilogue(sink *out, const gj_tile *tile, int64_t at, int live, int height,
+                               int64_t slot, int vectors, vd sums[MAX_HEIGHT][PANEL_VECTORS])
+{
+    STORE_SUMS(double, vd, VD_LANES)
+}
+
+#define REAL float
+#define V vf
+#define EPILOGUE float_epilogue
+#include "simd/tile_typed.h"
+
+#define REAL double
+#define V vd
+#define EPILOGUE(epilogue, out, tile, at, rows, ...)                                               \
+    ((void)epilogue, double_epilogue(out, tile, at, __VA_ARGS__))
+#include "simd/tile_typed.h"
+
+static int64_t hits(const gj_tile *tile, const float *limits, gj_hit *list)
+{
+    sink out = {.limits = limits, .hits = list};
+    sweep_vf(tile, HITS, &out);
+    return out.hits - list;
+}
+
+static __attribute__((noinline)) void sweep_best_two(const gj_tile *tile, vf *restrict best,
+                                                     vf *restrict second)
+{
+    sweep_vf(tile, BEST_TWO, &(sink){.best = best, .second = second});
+}
+
+/* Leaves in lane i of best[0] and second[0] the two least keys of row i. */
+GJ_INLINE void reduce_best_two(const vf *rows_best, const vf *rows_second, vf *least, vf *next)
+{
+    vf best[VF_LANES], second[VF_LANES];
+    UNROLL
+    for (int level = 0; level < VF_LEVELS; level++) {
+        const vf *b = level ? best : rows_best, *s = level ? second : rows_second;
+        UNROLL
+        for (int i = 0; i < VF_LANES >> (level + 1); i++) {
+            vf even = vf_halve(b[2 * i], b[2 * i + 1], level, false);
+            vf odd = vf_halve(b[2 * i], b[2 * i + 1], level, true);
+            vf runner_up = vf_min_key(vf_halve(s[2 * i], s[2 * i + 1], level, false),
+                                      vf_halve(s[2 * i], s[2 * i + 1], level, true));
+            second[i] = vf_min_key(runner_up, vf_max_key(even, odd));
+            best[i] = vf_min_key(even, odd);
+        }
+    }
+    *least = best[0];
+    *next = second[0];
+}
+
+/* Until the last segment, out->lower and out->second hold raw values. */
+static void best_two_of_batch(const gj_tile *batch, int64_t at, bool first, bool last,
+                              const gj_best_two *out)
+{
+    const gj_frame *frame = batch->block->frame;
+    vf rows_best[BATCH], rows_second[BATCH];
+    float lengths[BATCH];
+    int64_t padded = GJ_MIN(gj_round_up(batch->count + MAX_HEIGHT, VF_LANES), BATCH);
+    for (int64_t i = 0; i < padded; i++) {
+        rows_best[i] = rows_second[i] = vf_all(0x1p127f);
+        lengths[i] = ((float *)batch->block->lengths)[batch->rows[GJ_MIN(i, batch->count - 1)]];
+    }
+    sweep_best_two(batch, rows_best, rows_second);
+    for (int64_t i = 0; i < batch->count; i += VF_LANES, at += VF_LANES) {
+        vf best, second, zero = {0};
+        reduce_best_two(rows_best + i, rows_second + i, &best, &second);
+        vi slot = ((vi)best & (GJ_SEGMENT - 1)) + (int32_t)batch->begin;
+        if (!first) {
+            vf earlier = vf_load(out->lower + at);
+            slot = vi_select(best < earlier, slot, vi_load(out->slot + at));
+            second = vf_min(vf_min(second, vf_load(out->second + at)), vf_max(best, earlier));
+            best = vf_min(best, earlier);
+        }
+        if (last) {
+            vf slack = vf_load(lengths + i) * frame->slack + GJ_LEAST_SLACK;
+            vf_store(out->upper + at, vf_sqrt((vf_max(best, zero) + slack) * frame->grow));
+            best = vf_sqrt(vf_max(best - slack, zero) * frame->shrink);
+            second = vf_sqrt(vf_max(second - slack, zero) * frame->shrink);
+        }
+        vi_store(out->slot + at, slot);
+        vf_store(out->lower + at, best);
+        vf_store(out->second + at, second);
+    }
+}
+
+static void best_two(const gj_tile *tile, const gj_best_two *out)
+{
+    const int64_t cached_floats = 48 << 10; /* of panels, to stay in a second-level cache */
+    int64_t panels = gj_clamp(cached_floats / GJ_PANEL / tile->block->frame->cols, 1, 16);
+    gj_tile batch = *tile;
+    for (; batch.begin < tile->end; batch.begin = batch.end) {
+        batch.end = GJ_MIN(batch.begin + panels * GJ_PANEL, tile->end);
+        for (int64_t at = 0; at < tile->count; at += BATCH) {
+            batch.rows = tile->rows + at;
+            batch.count = GJ_MIN(BATCH, tile->count - at);
+            best_two_of_batch(&batch, at, batch.begin == tile->begin, batch.end == tile->end, out);
+        }
+    }
+}
+
+const gj_tile_kernels GJ_THIS_ISA(gj_tile_kernels) = {
+    .of = {[GJ_FLOAT32] = {load_vf, pack_vf, store_vf, finish_vf},
+           [GJ_FLOAT64] = {load_vd, pack_vd, store_vd, finish_vd}},
+    .best_two = best_two,
+    .hits = hits,
+};

@@ -1,0 +1,239 @@
+"""From input as users hold it to rows that the core can read.
+
+scikit-learn's estimator checks look for certain phrases in several of these messages.
+"""
+
+import re
+import sys
+from collections.abc import Iterator
+from types import TracebackType
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gunjip import _core
+from gunjip._base import tables
+
+_BLOCK_BYTES = 8 << 20
+_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+
+
+class Data:
+    """Rows of numbers, converted only when and as far as a caller needs.
+
+    The core checks values as it reads them. Call it inside `with data:`, so that its report of a
+    bad cell gets the row's number in the whole and the column's name.
+    """
+
+    def __init__(self, X: Any, name: str = "X") -> None:
+        self.names: NDArray[np.object_] | None = None
+        self.is_sparse = type(X) is not np.ndarray and is_sparse(X)
+        self._first_row = 0
+        if self.is_sparse:
+            _check_shape(X.shape, name)
+            self.values: Any = _canonical_csr(X, name)
+        else:
+            cells, self.names = cells_of(X, name)
+            _check_shape(cells.shape, name)
+            self.values = _numbers(cells, name, self.names)
+        self.n_rows: int = self.values.shape[0]
+        self.n_cols: int = self.values.shape[1]
+        self.dtype = _FLOAT32 if self.values.dtype.char == "f" else _FLOAT64
+
+    @property
+    def is_readable(self) -> bool:
+        """Whether the core can read the values where they are."""
+        values = self.values
+        return self.is_sparse or (
+            values.dtype == self.dtype
+            and values.flags.aligned
+            and (
+                values.flags.c_contiguous
+                or (
+                    (self.n_cols == 1 or values.strides[1] == values.itemsize)
+                    and values.strides[0] >= self.n_cols * values.itemsize
+                )
+            )
+        )
+
+    def array(self) -> Any:
+        """All rows in a form that the core can read, which takes the place of the present one."""
+        if not self.is_readable:
+            self.values = self._converted(self.values)
+        return self.values
+
+    def matrix(self) -> _core.Matrix:
+        values = self.array()
+        if not self.is_sparse:
+            return _core.Matrix(values)
+        return _core.Matrix(
+            np.ascontiguousarray(values.data, self.dtype),
+            np.ascontiguousarray(values.indptr, np.int64),
+            np.ascontiguousarray(values.indices, np.int32),
+            self.n_cols,
+        )
+
+    def blocks(self) -> Iterator[tuple[slice, _core.Matrix]]:
+        """Runs of rows, so that input in another form is never converted all at once."""
+        if self.is_readable:
+            yield slice(None), self.matrix()
+            return
+        step = max(_BLOCK_BYTES // (self.n_cols * self.dtype.itemsize), 256)
+        for self._first_row in range(0, self.n_rows, step):
+            rows = slice(self._first_row, self._first_row + step)
+            yield rows, _core.Matrix(self._converted(self.values[rows]))
+        self._first_row = 0
+
+    def check_values(self, ctx: _core.Context) -> None:
+        """For a caller that will not have the core read every row."""
+        for _, block in self.blocks():
+            block.check(ctx)
+
+    def source(self, ctx: _core.Context) -> _core.Matrix | _core.Reader:
+        """For a method that reads rows at random, again without converting them all."""
+        if self.is_readable:
+            return self.matrix()
+        return _core.Reader(ctx, lambda rows: _core.Matrix(self.take(rows)), *self.values.shape)
+
+    def take(self, rows: Any) -> NDArray[Any]:
+        """Some rows as a dense array."""
+        taken = self.values[rows]
+        return self._converted(taken.toarray() if self.is_sparse else taken)
+
+    def _converted(self, values: NDArray[Any]) -> NDArray[Any]:
+        # Too large a value becomes infinity, which the core reports by row and column.
+        with np.errstate(over="ignore"):
+            return np.require(values, self.dtype, ["C", "A"])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        if kind is ValueError and error is not None:
+            found = re.fullmatch(r"(X .*) at row (\d+), column (\d+)", str(error))
+            if found:
+                cell = _cell(int(found[2]) + self._first_row, int(found[3]), self.names)
+                error.args = (f"{found[1]} at {cell}.",)
+
+
+def is_sparse(X: Any) -> bool:
+    """Whoever holds a sparse matrix has imported SciPy already."""
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and bool(sparse.issparse(X))
+
+
+def cells_of(X: Any, name: str) -> tuple[NDArray[Any], NDArray[np.object_] | None]:
+    """A plain array of any dtype, and the names of its columns if it had any."""
+    if type(X) is np.ndarray and X.dtype.names is None:
+        return X, None
+    if (frame := tables.as_frame(X)) is not None:
+        return tables.values_of(frame, name), tables.column_names(frame)
+    if isinstance(X, np.ndarray) and X.dtype.names and X.ndim == 1:
+        columns = [cells_of(X[field], name)[0] for field in X.dtype.names]
+        if any(column.dtype.kind not in "biuf" for column in columns):
+            columns = [column.astype(object) for column in columns]
+        return np.column_stack(columns), np.array(X.dtype.names, dtype=object)
+    if hasattr(X, "mask") and np.ma.isMaskedArray(X) and np.ma.is_masked(X):
+        return np.where(X.mask, np.nan, X.data), None
+    try:
+        return np.asarray(X), None
+    except ValueError as error:
+        raise ValueError(f"The rows of {name} do not form a table: {error}") from None
+
+
+def _check_shape(shape: tuple[int, ...], name: str) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"{name} must be a 2D array of rows and columns, but its shape is {shape}. Reshape your "
+            "data: reshape(-1, 1) makes one column, and reshape(1, -1) makes one row."
+        )
+    for size, unit in zip(shape, ("sample", "feature"), strict=True):
+        if size == 0:
+            raise ValueError(
+                f"{name} has 0 {unit}(s) (shape={shape}) while a minimum of 1 is required."
+            )
+
+
+def _cell(row: int, column: int, names: NDArray[np.object_] | None) -> str:
+    return f"row {row}, column {column}" + ("" if names is None else f" ({names[column]!r})")
+
+
+def _refuse_unless_real(dtype: np.dtype[Any], name: str) -> None:
+    if dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} has dtype {dtype}.")
+    if dtype.kind not in "biuf":
+        raise TypeError(f"{name} has dtype {dtype}; convert it to numbers first.")
+
+
+def _numbers(cells: NDArray[Any], name: str, names: NDArray[np.object_] | None) -> NDArray[Any]:
+    if cells.dtype.kind not in "OUST":
+        _refuse_unless_real(cells.dtype, name)
+        return cells
+    try:
+        return cells.astype(np.float64)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    numbers = np.empty(cells.shape)
+    for column in range(cells.shape[1]):
+        try:
+            numbers[:, column] = cells[:, column]
+        except (TypeError, ValueError, OverflowError):
+            numbers[:, column] = [
+                _number(value, name, row, column, names)
+                for row, value in enumerate(cells[:, column].tolist())
+            ]
+    return numbers
+
+
+def _number(value: Any, name: str, row: int, column: int, names: NDArray[np.object_] | None) -> float:
+    if value is None or value is getattr(sys.modules.get("pandas"), "NA", None):
+        return np.nan
+    try:
+        return float(value)
+    except OverflowError:
+        return np.inf
+    except ValueError:
+        raise ValueError(
+            f"{name} contains the text {value!r:.60} at {_cell(row, column, names)}; "
+            "encode it as a number or leave the column out."
+        ) from None
+    except TypeError as error:
+        raise TypeError(
+            f"{name} contains {value!r:.60} at {_cell(row, column, names)}: {error}"
+        ) from None
+
+
+def _canonical_csr(X: Any, name: str) -> Any:
+    _refuse_unless_real(X.dtype, name)
+    if X.shape[1] >= 2**31:
+        raise ValueError(f"{name} has {X.shape[1]} columns; a sparse matrix may have 2**31 - 1.")
+    csr = X.tocsr()
+    if not csr.has_canonical_format:
+        csr = csr.copy() if csr is X else csr
+        csr.sum_duplicates()
+    return csr
+
+
+def dense_floats(values: Any, name: str) -> NDArray[Any]:
+    """A small table, such as a set of centres, as a contiguous float array."""
+    if type(values) is np.ndarray and values.ndim == 2 and values.flags.carray and values.dtype in (_FLOAT64, _FLOAT32):
+        return values
+    return Data(values, name).take(slice(None))
+
+
+def row_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
+    """The core checks the values."""
+    if sample_weight is None:
+        return None
+    cells = cells_of(sample_weight, "sample_weight")[0]
+    if cells.ndim == 0:
+        cells = np.full(n_rows, cells)
+    if cells.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight has shape {cells.shape}, but X has {n_rows} rows, "
+            f"so it must have shape ({n_rows},)."
+        )
+    return np.require(_numbers(cells[:, None], "sample_weight", None)[:, 0], np.float64, ["C", "A"])

@@ -1,0 +1,89 @@
+"""Threads, progress bars and seeds for one call into the core."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+
+from gunjip import _core
+from gunjip._base import rules
+
+_MOST_THREADS = 1024
+_thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
+
+
+@contextmanager
+def threads(n: int) -> Iterator[None]:
+    """Let each call inside the block use at most `n` threads.
+
+    The limit belongs to the calling thread or task. Results do not depend on it.
+
+    Examples
+    --------
+    >>> with gunjip.threads(1):
+    ...     gunjip.KMeans(1).fit([[0.0], [2.0]]).cluster_centers_
+    array([[1.]])
+    """
+    rules.check("threads", {"n": rules.integer(1)}, {"n": n})
+    token = _thread_limit.set(n)
+    try:
+        yield
+    finally:
+        _thread_limit.reset(token)
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Zero leaves the count to the core, which looks it up only if it has work to share."""
+    limit = _thread_limit.get()
+    if n_jobs is None and limit is None:
+        return 0
+    if n_jobs is None or n_jobs < 0:
+        n_jobs = max(_core.available_threads() + 1 + (n_jobs or -1), 1)
+    return min(n_jobs, limit or _MOST_THREADS, _MOST_THREADS)
+
+
+class ProgressBar:
+    """One tqdm bar, which starts again at each stage of a fit."""
+
+    def __init__(self, title: str) -> None:
+        from tqdm.auto import tqdm
+
+        self._title = title
+        self._stage = ""
+        self._bar = tqdm(desc=title)
+
+    def report(self, stage: str, done: int, total: int) -> None:
+        if not stage:
+            return
+        if stage != self._stage or done < self._bar.n:
+            self._stage = stage
+            self._bar.set_description(f"{self._title} {stage}", refresh=False)
+            self._bar.reset(total)
+        self._bar.update(done - self._bar.n)
+
+    def close(self) -> None:
+        self._bar.close()
+
+
+def context(n_jobs: int | None, title: str | None = None) -> _core.Context:
+    """Shows a progress bar if given its title."""
+    return _core.Context(thread_count(n_jobs), None if title is None else ProgressBar(title))
+
+
+def seed_from(random_state: Any) -> int:
+    """None draws on NumPy's global generator, so `np.random.seed` makes a script repeatable."""
+    if random_state is None:
+        random_state = np.random
+    return int.from_bytes(random_state.bytes(8)) if hasattr(random_state, "bytes") else int(random_state)
+
+
+def numpy_generator(random_state: Any) -> Any:
+    """What scikit-learn would draw from, for the code that hands a generator to users."""
+    if random_state is None:
+        return np.random.mtrand._rand
+    if hasattr(random_state, "bytes"):
+        return random_state
+    words = [int(random_state) & 0xFFFFFFFF, int(random_state) >> 32]
+    return np.random.RandomState(words if words[1] else words[0])

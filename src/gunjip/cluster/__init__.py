@@ -1,0 +1,6 @@
+"""Clustering."""
+
+from gunjip.cluster._kmeans import KMeans, kmeans_plusplus
+from gunjip.cluster._minibatch import MiniBatchKMeans
+
+__all__ = ["KMeans", "MiniBatchKMeans", "kmeans_plusplus"]

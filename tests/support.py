@@ -1,0 +1,74 @@
+"""Awkward inputs and small tools that many tests use."""
+
+import json
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+import pytest
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's process tools")
+
+
+def blobs(rng, n, d, k=8, spread=6.0):
+    return rng.normal(size=(n, d)) + spread * rng.normal(size=(k, d))[rng.integers(k, size=n)]
+
+
+SHAPES = {
+    "blobs": blobs,
+    "uniform": lambda rng, n, d: rng.random((n, d)),
+    "ties": lambda rng, n, d: rng.integers(0, max(3, int(900 ** (1 / d))), (n, d)).astype(float),
+    "duplicates": lambda rng, n, d: blobs(rng, n // 6 + 1, d)[rng.integers(n // 6 + 1, size=n)],
+    "offset": lambda rng, n, d: blobs(rng, n, d) + 1e4,
+    "two_scales": lambda rng, n, d: blobs(rng, n, d) + 1e5 * (rng.random((n, 1)) < 0.4),
+    "heavy_tails": lambda rng, n, d: rng.standard_cauchy((n, d)) ** 3 % 1e12,
+    "low_rank": lambda rng, n, d: (
+        blobs(rng, n, 6, spread=1.0) @ rng.normal(size=(6, d)) + 0.3 * rng.normal(size=(n, d))
+    ),
+}
+
+
+def squared_distances(X, Y):
+    """By the definition, in double."""
+    X, Y = np.asarray(X, float), np.asarray(Y, float)
+    return np.stack([((X - y) ** 2).sum(axis=1) for y in Y], axis=1)
+
+
+def partition(labels):
+    """Labels renumbered by first appearance; negative labels stay."""
+    seen = {}
+    return [label if label < 0 else seen.setdefault(label, len(seen)) for label in labels.tolist()]
+
+
+_PRELUDE = """
+import json, os, sys
+import numpy as np
+import gunjip
+
+def memory_mb(field):
+    with open("/proc/self/status") as status:
+        return next(int(line.split()[1]) for line in status if line.startswith(field)) / 1024
+
+def extra_peak_mb(work):
+    with open("/proc/self/clear_refs", "w") as marks:
+        marks.write("5")
+    before = memory_mb("VmRSS")
+    work()
+    return memory_mb("VmHWM") - before
+
+def allow_mb(mb):
+    import resource
+    cap = int((memory_mb("VmData") + mb) * 2**20)
+    resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
+"""
+
+
+def in_child(code, env=None):
+    """Run `code` in a new interpreter, and return its variable `out`."""
+    source = _PRELUDE + textwrap.dedent(code) + "\nprint(json.dumps(out))"
+    done = subprocess.run(
+        [sys.executable, "-c", source], capture_output=True, text=True, timeout=120, env=env
+    )
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout.splitlines()[-1])
