@@ -39,6 +39,7 @@ core_sources = files(
   'distance/dataset.c',
   'distance/frame.c',
   'distance/nearest.c',
+  'distance/sketch.c',
   'distance/table.c',
 )
 

@@ -1,7 +1,5 @@
 """From a given start, KMeans is Lloyd's algorithm as the textbook has it."""
 
-import math
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -18,6 +16,12 @@ def unit(rows):
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
+def rounded_mean(rows, weights):
+    """A second pass takes out the first one's rounding, which far from the origin moves labels."""
+    mean = np.average(rows, axis=0, weights=weights)
+    return mean + np.average(rows - mean, axis=0, weights=weights)
+
+
 def naive_lloyd(X, centers, iterations, weights=None, cosine=False):
     """Yields the centres after each iteration. An empty cluster takes the farthest row's copies."""
     X, centers = X.astype(float), centers.astype(float)
@@ -32,9 +36,7 @@ def naive_lloyd(X, centers, iterations, weights=None, cosine=False):
             labels[(X == X[np.argmax(own == distance)]).all(axis=1)] = cluster
         centers = centers.copy()
         for cluster in np.unique(labels[weights > 0]):
-            mine = labels == cluster
-            sums = [math.fsum(column) for column in (X[mine] * weights[mine, None]).T.tolist()]
-            centers[cluster] = np.array(sums) / weights[mine].sum()
+            centers[cluster] = rounded_mean(X[labels == cluster], weights[labels == cluster])
         centers = unit(centers) if cosine else centers
         yield centers
 

@@ -19,6 +19,9 @@ typedef struct {
     gj_thread thread;
     gj_pool *pool;
     int index;
+    atomic_int_fast64_t next_chunk; /* of this worker's share */
+    int64_t end_chunk;
+    char own_cache_line[64];
 } worker;
 
 /* A worker may read the loop's fields only after raising `inside` and then seeing `open`. The
@@ -28,12 +31,12 @@ struct gj_pool {
     const gj_plan *plan;
     void (*task)(void *job, gj_chunk chunk);
     void *job;
-    atomic_int_fast64_t next_chunk, loops;
+    atomic_int_fast64_t loops;
     atomic_int inside, asleep;
-    atomic_bool open, stopping;
+    atomic_bool open, cancelled, stopping;
     gj_monitor monitor;
-    int started;
-    worker workers[];
+    int started, sharing;
+    worker workers[]; /* the first is the caller */
 };
 
 int gj_available_threads(void)
@@ -69,13 +72,18 @@ static gj_chunk chunk_at(const gj_plan *plan, int64_t index, int worker_index)
     return (gj_chunk){index, begin, GJ_MIN(begin + plan->grain, plan->items), worker_index};
 }
 
-static bool run_next_chunk(gj_pool *pool, int worker_index)
+/* A worker starts on its own share, which its cache holds from the last loop over the same rows,
+ * and then helps with the others. Only the caller has a context to poll. */
+static void run_shares(gj_pool *pool, int worker_index, gj_context *ctx)
 {
-    int64_t index = pool->next_chunk++;
-    if (index >= pool->plan->chunks)
-        return false;
-    pool->task(pool->job, chunk_at(pool->plan, index, worker_index));
-    return true;
+    for (int turn = 0; turn < pool->sharing; turn++) {
+        worker *owner = &pool->workers[(worker_index + turn) % pool->sharing];
+        for (int64_t index; !pool->cancelled && (index = owner->next_chunk++) < owner->end_chunk;) {
+            pool->task(pool->job, chunk_at(pool->plan, index, worker_index));
+            if (ctx && gj_poll(ctx) != GJ_OK)
+                pool->cancelled = true;
+        }
+    }
 }
 
 static void back_off(int attempt)
@@ -114,9 +122,8 @@ static void worker_main(void *argument)
         if (pool->stopping)
             return;
         pool->inside++;
-        if (pool->open && self->index < pool->plan->workers)
-            while (run_next_chunk(pool, self->index)) {
-            }
+        if (pool->open && self->index < pool->sharing)
+            run_shares(pool, self->index, NULL);
         pool->inside--;
     }
 }
@@ -143,8 +150,8 @@ static void start_threads(gj_context *ctx, int workers)
         gj_monitor_init(&ctx->pool->monitor);
     }
     for (gj_pool *pool = ctx->pool; pool->started < workers - 1; pool->started++) {
-        worker *next = &pool->workers[pool->started];
-        *next = (worker){{.run = worker_main, .argument = next}, pool, pool->started + 1};
+        worker *next = &pool->workers[pool->started + 1];
+        *next = (worker){{.run = worker_main, .argument = next}, pool, .index = pool->started + 1};
         if (!gj_thread_start(&next->thread))
             return;
     }
@@ -166,17 +173,19 @@ gj_status gj_run(gj_context *ctx, const gj_plan *plan, void (*task)(void *job, g
     pool->plan = plan;
     pool->task = task;
     pool->job = job;
-    pool->next_chunk = 0;
+    pool->cancelled = false;
+    pool->sharing = GJ_MIN(plan->workers, pool->started + 1);
+    for (int i = 0; i < pool->sharing; i++) {
+        pool->workers[i].next_chunk = plan->chunks * i / pool->sharing;
+        pool->workers[i].end_chunk = plan->chunks * (i + 1) / pool->sharing;
+    }
     pool->open = true;
     announce(pool);
-    gj_status status = GJ_OK;
-    while (status == GJ_OK && run_next_chunk(pool, 0))
-        status = gj_poll(ctx);
-    pool->next_chunk = plan->chunks;
+    run_shares(pool, 0, ctx);
     pool->open = false;
     for (unsigned attempt = 0; pool->inside; attempt++)
         back_off((int)(attempt % 64));
-    return status;
+    return pool->cancelled ? GJ_CANCELLED : GJ_OK;
 }
 
 void gj_stop_threads(gj_context *ctx)
@@ -186,7 +195,7 @@ void gj_stop_threads(gj_context *ctx)
         return;
     pool->stopping = true;
     announce(pool);
-    for (int i = 0; i < pool->started; i++)
+    for (int i = 1; i <= pool->started; i++)
         gj_thread_join(&pool->workers[i].thread);
     gj_monitor_destroy(&pool->monitor);
     ctx->options.allocator.release(ctx->options.allocator.user, pool);

@@ -164,14 +164,7 @@ gj_status gj_dataset_subset(gj_context *ctx, const gj_dataset *data, const int64
     *subset = (gj_dataset){.weights = weights,
                            .weight_unit = data->weight_unit,
                            .total_weight = gj_sum(weights, count)};
-    GJ_TRY(gj_take_rows(ctx, &data->points.x, rows, count, &subset->points.x));
-    if (data->points.scales) {
-        double *scales;
-        GJ_ALLOC(ctx, scales, count);
-        for (int64_t i = 0; i < count; i++)
-            scales[i] = data->points.scales[rows[i]];
-        subset->points.scales = scales;
-    }
+    GJ_TRY(gj_take_points(ctx, &data->points, rows, count, &subset->points));
     double reach;
     return measure_from_pivot(ctx, subset, &reach);
 }

@@ -120,6 +120,17 @@ gj_status gj_panels_init(gj_context *ctx, gj_panels *panels, const gj_frame *fra
     return GJ_OK;
 }
 
+gj_status gj_take_points(gj_context *ctx, const gj_points *points, const int64_t *rows, int64_t count, gj_points *out)
+{
+    double *scales = NULL;
+    if (points->scales)
+        GJ_ALLOC(ctx, scales, count);
+    for (int64_t i = 0; scales && i < count; i++)
+        scales[i] = points->scales[rows[i]];
+    out->scales = scales;
+    return gj_take_rows(ctx, &points->x, rows, count, &out->x);
+}
+
 gj_status gj_count_up(gj_context *ctx, int32_t **list, int64_t count)
 {
     GJ_ALLOC(ctx, *list, count);

@@ -41,17 +41,17 @@ gj_match gj_settle_tie(const gj_centers *centers, gj_searcher *searcher, int32_t
 }
 
 void gj_search_block(const gj_centers *centers, gj_searcher *searcher, const int32_t *rows,
-                     int64_t count)
+                     int64_t count, int64_t begin, int64_t end)
 {
     const gj_best_two found = searcher->found;
-    gj_tile tile = {&searcher->block, rows, count, &centers->panels, 0, centers->count};
+    gj_tile tile = {&searcher->block, rows, count, &centers->panels, begin, end};
     centers->tile->best_two(&tile, &found);
     for (int64_t i = 0; centers->order && i < count; i++)
         found.slot[i] = centers->order[found.slot[i]];
     for (int64_t i = 0; i < count; i++)
         if (GJ_UNLIKELY(found.upper[i] >= found.second[i])) {
             gj_match match = {found.slot[i], INFINITY};
-            match = gj_settle_tie(centers, searcher, rows[i], 0, centers->count, found.upper[i], match);
+            match = gj_settle_tie(centers, searcher, rows[i], begin, end, found.upper[i], match);
             found.slot[i] = match.center;
             found.second[i] = found.lower[i];
         }
@@ -87,7 +87,7 @@ static void label_block(void *shared, gj_chunk chunk)
         searcher->block.first = chunk.begin;
         if (!centers->tile->of[GJ_FLOAT32].load(&searcher->block, job->all_rows, count))
             job->suspect = true;
-        gj_search_block(centers, searcher, job->all_rows, count);
+        gj_search_block(centers, searcher, job->all_rows, count, 0, centers->count);
     } else {
         label_without_tile(job, chunk, searcher->found.slot);
     }

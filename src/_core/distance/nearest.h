@@ -24,10 +24,10 @@ typedef struct {
 gj_match gj_settle_tie(const gj_centers *centers, gj_searcher *searcher, int32_t row, int64_t begin,
                        int64_t end, float reach, gj_match match);
 
-/* For the listed rows, already loaded, leaves the nearest centre in found.slot, a bound above its
- * distance in found.upper and a bound below all other distances in found.second. */
+/* For the listed rows, already loaded, leaves the nearest centre of slots [begin, end) in
+ * found.slot, and in the rest of `found` the bounds that go with it. */
 void gj_search_block(const gj_centers *centers, gj_searcher *searcher, const int32_t *rows,
-                     int64_t count);
+                     int64_t count, int64_t begin, int64_t end);
 
 /* Labels all of centers->points, and refuses bad values among them. Any output may be null; the
  * others are as in gj_labelled_cost(). */

@@ -21,6 +21,8 @@ enum {
 
 /* The squared length given to a row that the frame cannot hold. It ties with every vector. */
 #define GJ_FAR 0x1p120f
+/* The squared length of a slot that holds no vector: farther than any row can be. */
+#define GJ_EMPTY_SLOT 0x1p126f
 /* Covers underflow. */
 #define GJ_LEAST_SLACK 0x1p-100f
 

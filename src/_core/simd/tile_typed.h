@@ -155,7 +155,7 @@ static void T(pack)(const gj_frame *frame, const double *values, const int32_t *
         }
     }
     for (int lane = 0; lane < WIDTH; lane++)
-        ((REAL *)panels->lengths)[first + lane] = lane < live ? (REAL)lengths[lane] : 0x1p126f;
+        ((REAL *)panels->lengths)[first + lane] = lane < live ? (REAL)lengths[lane] : GJ_EMPTY_SLOT;
 }
 
 /* `height` rows by the first `vectors` vectors of one panel, all in registers. */
@@ -200,8 +200,10 @@ GJ_INLINE void T(multiply)(const gj_block *block, const int32_t *rows, int heigh
             }
         }
     }
+    if (form > 0)
+        return;
     UNROLL
-    for (int r = 0; r < (form > 0 ? 0 : height); r++) {
+    for (int r = 0; r < height; r++) {
         UNROLL
         for (int v = 0; v < vectors; v++)
             sums[r][v] += row_lengths[rows[r]];

@@ -60,16 +60,6 @@ GJ_INLINE vi vi_lane_numbers(void)
     return vi_load(numbers);
 }
 
-/* Scalar loads: gather instructions are slower on AMD and on patched Intel processors. */
-GJ_INLINE vf vf_gather(const float *table, const int32_t *indices)
-{
-    vf result = {0};
-    UNROLL
-    for (int lane = 0; lane < VF_LANES; lane++)
-        result[lane] = table[indices[lane]];
-    return result;
-}
-
 /* Doubles from `values[i...]`, which are of either type. */
 GJ_INLINE vd vd_load_as(const void *values, gj_type type, int64_t i)
 {
@@ -219,6 +209,25 @@ GJ_INLINE vf vf_halve(vf a, vf b, int level, bool odd)
     return odd ? SHUFFLE(a, b, 4, 5, 6, 7, 12, 13, 14, 15, 20, 21, 22, 23, 28, 29, 30, 31)
                : SHUFFLE(a, b, 0, 1, 2, 3, 8, 9, 10, 11, 16, 17, 18, 19, 24, 25, 26, 27);
 #endif
+}
+
+/* Gathers records of four floats: fields[f][lane] is field f of record indices[lane]. */
+GJ_INLINE void vf_gather_records(const float *records, const int32_t *indices, vf fields[4])
+{
+    vf rows[4];
+    UNROLL
+    for (int i = 0; i < 4; i++) {
+#define AT(block) (records + 4 * (int64_t)indices[4 * (block) + i])
+        rows[i] = BY_ISA(vf_load(AT(0)), _mm256_loadu2_m128(AT(1), AT(0)),
+                         _mm512_insertf32x8(_mm512_castps256_ps512(_mm256_loadu2_m128(AT(1), AT(0))),
+                                            _mm256_loadu2_m128(AT(3), AT(2)), 1),
+                         vf_load(AT(0)));
+#undef AT
+    }
+    UNROLL
+    for (int field = 0; field < 4; field++)
+        fields[field] = vf_halve(vf_halve(rows[0], rows[1], 0, field % 2),
+                                 vf_halve(rows[2], rows[3], 0, field % 2), 1, field / 2);
 }
 
 #define VF_LEVELS (GJ_VECTOR_BYTES == 16 ? 2 : GJ_VECTOR_BYTES == 32 ? 3 : 4)

@@ -1,12 +1,14 @@
 #include "cluster/centroid/assign.h"
 
+#include "base/sort.h"
 #include "cluster/centroid/groups.h"
 
 typedef struct gj_assign_worker {
     gj_searcher searcher;
-    int32_t *open, *scanned, *earlier_labels;
-    float *least, *own_lower;
-    double *own;
+    int32_t *open, *listed, *group_ends, *earlier_labels;
+    float *own_lower;
+    int64_t screened, passed; /* pairs of a row and a group, by the sketch */
+    char own_cache_line[64];
 } worker;
 
 /* One block of rows, and the worker that has it. */
@@ -23,9 +25,9 @@ static int64_t choose_group_size(const gj_matrix *x, int64_t count)
 {
     double length = gj_row_length(x), row_bytes = length * (double)gj_type_size(x->type);
     int64_t affordable = (int64_t)(0.6 * row_bytes + 40) / (int64_t)sizeof(float);
-    int64_t worthwhile = (int64_t)(atof(getenv("GW")?:"400") / (length + 4));
+    int64_t worthwhile = (int64_t)(500 / (length + 4));
     int64_t size = gj_round_up(GJ_MAX(gj_ceil_div(count, affordable), worthwhile), GJ_PANEL);
-    return count > atof(getenv("GM")?:"2") * size ? size : gj_round_up(count, GJ_PANEL);
+    return count > 2 * size ? size : gj_round_up(count, GJ_PANEL);
 }
 
 static gj_status init_workers(gj_context *ctx, gj_assigner *a)
@@ -35,13 +37,10 @@ static gj_status init_workers(gj_context *ctx, gj_assigner *a)
     for (worker *w = a->workers; w < a->workers + a->plan.workers; w++) {
         GJ_TRY(gj_searcher_init(ctx, &w->searcher, &a->centers, rows));
         GJ_ALLOC(ctx, w->open, rows);
-        GJ_ALLOC(ctx, w->least, rows);
-        if (a->groups == 1)
-            continue;
-        GJ_ALLOC(ctx, w->scanned, rows);
+        GJ_ALLOC(ctx, w->listed, rows);
+        GJ_ALLOC(ctx, w->group_ends, a->groups);
         GJ_ALLOC(ctx, w->earlier_labels, rows);
         GJ_ALLOC(ctx, w->own_lower, rows);
-        GJ_ALLOC(ctx, w->own, rows);
     }
     return GJ_OK;
 }
@@ -50,6 +49,22 @@ static gj_status init_workers(gj_context *ctx, gj_assigner *a)
 static int64_t bounds_stride(const gj_assigner *a)
 {
     return a->plan.grain + GJ_PANEL;
+}
+
+static gj_status init_sketches(gj_context *ctx, gj_assigner *a)
+{
+    const gj_points *points = &a->data->points;
+    /* A run computes as many distances as three or four full passes. */
+    double pairs = 3 * (double)points->x.rows * (double)a->centers.count;
+    if (a->groups >= 6)
+        GJ_TRY(gj_sketch_create(ctx, &a->frame, points, pairs, &a->sketch));
+    if (!a->sketch)
+        return GJ_OK;
+    const gj_frame *frame = &a->sketch->frame;
+    GJ_TRY(gj_block_init(ctx, &a->row_sketches, frame, NULL, points->x.rows));
+    GJ_TRY(gj_block_init(ctx, &a->center_sketches, frame, NULL, a->centers.count));
+    GJ_TRY(gj_panels_init(ctx, &a->sketch_panels, frame, a->centers.count));
+    return gj_sketch_points(ctx, a->sketch, points, &a->row_sketches);
 }
 
 gj_status gj_assigner_init(gj_context *ctx, gj_assigner *a, const gj_dataset *data, double *centers,
@@ -73,15 +88,14 @@ gj_status gj_assigner_init(gj_context *ctx, gj_assigner *a, const gj_dataset *da
     a->moves.block_rows = a->plan.grain;
     GJ_ALLOC(ctx, a->moves.counts, a->plan.chunks);
     GJ_ALLOC(ctx, a->moves.list, padded);
-    GJ_ALLOC(ctx, a->center_moves, count);
+    GJ_ALLOC(ctx, a->drifts, count);
     GJ_ALLOC(ctx, a->group_moves, a->groups);
     GJ_ALLOC_ZEROS(ctx, a->group_of, count);
     if (a->groups > 1)
         GJ_ALLOC(ctx, a->order, count);
     a->centers.order = a->order;
-    if (!getenv("NOGAP") && (double)count * (double)count * (double)(points->x.cols + 8) < 4 * (double)points->x.rows)
-        GJ_ALLOC(ctx, a->gaps, count);
     GJ_TRY(gj_count_up(ctx, &a->all_rows, a->plan.grain));
+    GJ_TRY(init_sketches(ctx, a));
     return init_workers(ctx, a);
 }
 
@@ -103,10 +117,10 @@ gj_status gj_assigner_moved(gj_context *ctx, gj_assigner *a, const bool *changed
     for (int64_t c = 0; !a->fresh && c < a->centers.count; c++)
         if (changed[c]) {
             /* The second term is more than squares can lose to underflow. */
-            double move = a->center_moves[c] + sqrt(squared_moves[c]) * a->frame.unit;
-            a->center_moves[c] = (float)(move * (1 + 0x1p-22) + 0x1p-24);
+            double move = a->drifts[c].move + sqrt(squared_moves[c]) * a->frame.unit;
+            a->drifts[c].move = (float)(move * (1 + 0x1p-22) + 0x1p-24);
             float *group_move = &a->group_moves[a->group_of[c]];
-            *group_move = GJ_MAX(*group_move, a->center_moves[c]);
+            *group_move = GJ_MAX(*group_move, a->drifts[c].move);
         }
     return gj_centers_refresh(ctx, &a->centers, changed);
 }
@@ -124,47 +138,48 @@ void gj_assigner_relabel(gj_assigner *a, int64_t row, int32_t label)
     a->upper[row] = INFINITY;
 }
 
-/* With one group, an open row meets all the centres at once. Returns the number of moves. */
-static int64_t assign_whole(const window *w, const int32_t *open, int64_t count, gj_move *moves)
+static gj_tile tile_of_group(const window *w, int64_t group, const int32_t *rows, int64_t count)
 {
     const gj_assigner *a = w->assigner;
-    gj_searcher *searcher = &w->worker->searcher;
-    a->centers.tile->of[GJ_FLOAT32].load(&searcher->block, open, count);
-    gj_search_block(&a->centers, searcher, open, count);
-    const gj_best_two found = searcher->found;
-    int32_t *labels = w->labels;
-    float *upper = w->bounds.upper, *lower = w->bounds.lower;
-    int64_t moved = 0;
-    for (int64_t i = 0; i < count; i++) {
-        int32_t row = open[i];
-        moves[moved] = (gj_move){row, labels[row]};
-        moved += labels[row] != found.slot[i];
-        labels[row] = found.slot[i];
-        upper[row] = found.upper[i];
-        lower[row] = found.second[i];
-    }
-    return a->fresh ? 0 : moved;
+    return (gj_tile){&w->worker->searcher.block, rows, count, &a->centers.panels,
+                     group * a->group_size, GJ_MIN((group + 1) * a->group_size, a->centers.count)};
 }
 
-/* Measures each open row against its own centre, and keeps open those that this does not settle. */
-static int64_t tighten(const window *w, int32_t *open, int64_t count)
+/* Labels rows with the nearest centre of the group that they are in, which renews their bounds. */
+static void visit_own_group(const window *w, int64_t group, const int32_t *rows, int64_t count)
 {
-    const gj_assigner *a = w->assigner;
     worker *scratch = w->worker;
-    const gj_best_two bounds = scratch->searcher.found;
-    a->centers.exact->to_labels(&a->data->points, w->first, open, count, a->centers.targets,
-                                w->labels, scratch->own);
-    a->kernels->bracket(scratch->own, count, a->frame.unit, bounds.lower, bounds.upper);
-    int64_t kept = 0;
+    const gj_tile tile = tile_of_group(w, group, rows, count);
+    gj_search_block(&w->assigner->centers, &scratch->searcher, rows, count, tile.begin, tile.end);
+    const gj_best_two found = scratch->searcher.found;
+    int32_t *labels = w->labels;
+    float *upper = w->bounds.upper, *lower = w->bounds.lower + group * w->bounds.stride;
     for (int64_t i = 0; i < count; i++) {
-        int32_t row = open[i];
-        w->bounds.upper[row] = GJ_MIN(w->bounds.upper[row], bounds.upper[i]);
-        scratch->own_lower[row] = bounds.lower[i];
-        scratch->earlier_labels[row] = w->labels[row];
-        open[kept] = row;
-        kept += scratch->least[row] <= bounds.upper[i];
+        labels[rows[i]] = found.slot[i];
+        upper[rows[i]] = found.upper[i];
+        lower[rows[i]] = found.second[i];
     }
-    return kept;
+    for (int64_t i = 0; w->assigner->groups > 1 && i < count; i++)
+        scratch->own_lower[rows[i]] = found.lower[i];
+}
+
+static void visit_own_groups(const window *w, const int32_t *open, int64_t count)
+{
+    const int32_t *group_of = w->assigner->group_of;
+    int32_t *ends = w->worker->group_ends, *sorted = w->worker->listed;
+    GJ_ZERO(ends, w->bounds.groups);
+    for (int64_t i = 0; i < count; i++)
+        ends[group_of[w->labels[open[i]]]]++;
+    for (int32_t group = 0, begin = 0; group < w->bounds.groups; group++) {
+        int32_t size = ends[group];
+        ends[group] = begin;
+        begin += size;
+    }
+    for (int64_t i = 0; i < count; i++)
+        sorted[ends[group_of[w->labels[open[i]]]]++] = open[i];
+    for (int32_t group = 0, begin = 0; group < w->bounds.groups; begin = ends[group++])
+        if (ends[group] > begin)
+            visit_own_group(w, group, sorted + begin, ends[group] - begin);
 }
 
 /* A centre of this tile's group may be nearer than the row's own; `i` is its place in `found`. */
@@ -177,119 +192,167 @@ static void contest(const window *w, const gj_tile *tile, int64_t group, int64_t
     const float owner_lower = scratch->own_lower[row];
     float *lower = w->bounds.lower + row, *upper = &w->bounds.upper[row];
     gj_match match = {a->order[found.slot[i]], 0};
+    *upper = GJ_MIN(*upper, found.upper[i]);
     if (found.upper[i] < owner_lower && found.upper[i] < found.second[i]) {
         lower[group * w->bounds.stride] = found.second[i];
-        scratch->own_lower[row] = found.lower[i];
-        *upper = found.upper[i];
     } else {
         match = (gj_match){owner, gj_exact_distance(&a->centers, w->first + row, owner)};
-        match = gj_settle_tie(&a->centers, &scratch->searcher, row, tile->begin, tile->end,
-                              GJ_MIN(*upper, found.upper[i]), match);
-        lower[group * w->bounds.stride] = found.lower[i];
-        a->kernels->bracket(&match.distance, 1, a->frame.unit, &scratch->own_lower[row], upper);
+        match = gj_settle_tie(&a->centers, &scratch->searcher, row, tile->begin, tile->end, *upper,
+                              match);
     }
     if (match.center != owner) {
         float *left_behind = &lower[a->group_of[owner] * w->bounds.stride];
         *left_behind = GJ_MIN(*left_behind, owner_lower);
+        scratch->own_lower[row] = found.lower[i];
         w->labels[row] = match.center;
     }
 }
 
-static void visit_group(const window *w, int64_t group, const int32_t *rows, int64_t count)
+/* Keeps the rows whose sketches leave the group in play. */
+static int64_t screen(const window *w, int64_t group, int32_t *rows, int64_t count)
 {
     const gj_assigner *a = w->assigner;
     const gj_best_two found = w->worker->searcher.found;
-    gj_tile tile = {&w->worker->searcher.block, rows, count, &a->centers.panels, group * a->group_size,
-                    GJ_MIN((group + 1) * a->group_size, a->centers.count)};
+    const gj_block sketches = gj_block_from(&a->row_sketches, w->first);
+    gj_tile tile = tile_of_group(w, group, rows, count);
+    tile.block = &sketches;
+    tile.panels = &a->sketch_panels;
     a->centers.tile->best_two(&tile, &found);
     float *lower = w->bounds.lower + group * w->bounds.stride;
-    const float *upper = w->bounds.upper, *bounds[2] = {found.lower, found.second};
-    const int32_t *order = a->order, *labels = w->labels;
+    int64_t kept = 0;
     for (int64_t i = 0; i < count; i++) {
-        int32_t row = rows[i];
-        lower[row] = bounds[order[found.slot[i]] == labels[row]][i];
-        if (GJ_UNLIKELY(lower[row] <= upper[row]))
+        int32_t row = rows[kept] = rows[i];
+        lower[row] = found.lower[i];
+        kept += lower[row] <= w->bounds.upper[row];
+    }
+    w->worker->screened += count;
+    w->worker->passed += kept;
+    return kept;
+}
+
+static void visit_other_group(const window *w, int64_t group)
+{
+    const gj_assigner *a = w->assigner;
+    const gj_best_two found = w->worker->searcher.found;
+    const float *upper = w->bounds.upper;
+    float *lower = w->bounds.lower + group * w->bounds.stride;
+    int32_t *rows = w->worker->listed;
+    int64_t count = a->kernels->list_open(lower, upper, w->bounds.count, rows);
+    if (a->sketch)
+        count = screen(w, group, rows, count);
+    const gj_tile tile = tile_of_group(w, group, rows, count);
+    a->centers.tile->best_two(&tile, &found);
+    for (int64_t i = 0; i < count; i++) {
+        lower[rows[i]] = found.lower[i];
+        if (GJ_UNLIKELY(found.lower[i] <= upper[rows[i]]))
             contest(w, &tile, group, i);
     }
 }
 
-static int64_t assign_by_groups(const window *w, int32_t *open, int64_t count, gj_move *moves)
+/* Bounds that rule nothing out, and as good a guess at the labels as is cheap. */
+static void start_block(const window *w)
 {
     const gj_assigner *a = w->assigner;
-    worker *scratch = w->worker;
-    count = tighten(w, open, count);
-    a->centers.tile->of[GJ_FLOAT32].load(&scratch->searcher.block, open, count);
-    /* Only loaded rows may be listed, and `least` has served its purpose. */
-    float *reach = scratch->least;
-    for (int64_t row = 0; row < gj_round_up(w->bounds.count, GJ_PANEL); row++)
-        reach[row] = -INFINITY;
-    for (int64_t i = 0; i < count; i++)
-        reach[open[i]] = w->bounds.upper[open[i]];
-    for (int64_t group = 0; count && group < a->groups; group++) {
-        int64_t listed = a->kernels->list_open(w->bounds.lower + group * w->bounds.stride, reach,
-                                               w->bounds.count, scratch->scanned);
-        if (listed)
-            visit_group(w, group, scratch->scanned, listed);
-    }
-    int64_t moved = 0;
-    for (int64_t i = 0; !a->fresh && i < count; i++) {
-        moves[moved] = (gj_move){open[i], scratch->earlier_labels[open[i]]};
-        moved += w->labels[open[i]] != moves[moved].from;
-    }
-    return moved;
+    const int64_t rows = w->bounds.count;
+    GJ_ZERO(w->labels, rows);
+    GJ_ZERO(w->bounds.lower, a->groups * w->bounds.stride);
+    GJ_ZERO(w->bounds.upper, gj_round_up(rows, GJ_PANEL));
+    if (!a->sketch)
+        return;
+    const gj_block sketches = gj_block_from(&a->row_sketches, w->first);
+    gj_tile tile = {&sketches, a->all_rows, rows, &a->sketch_panels, 0, a->centers.count};
+    a->centers.tile->best_two(&tile, &w->worker->searcher.found);
+    for (int64_t row = 0; row < rows; row++)
+        w->labels[row] = a->order[w->worker->searcher.found.slot[row]];
 }
 
 static void assign_block(void *shared, gj_chunk chunk)
 {
     const gj_assigner *a = shared;
-    const int64_t rows = chunk.end - chunk.begin;
-    window w = {a, &a->workers[chunk.worker], chunk.begin, a->labels + chunk.begin,
-                {rows, a->labels + chunk.begin, a->upper + chunk.begin, lower_of_block(a, chunk.index),
-                 a->groups, bounds_stride(a)}};
-    w.worker->searcher.block.first = chunk.begin;
-    if (a->fresh) {
-        GJ_ZERO(w.labels, rows);
-        GJ_ZERO(w.bounds.lower, a->groups * w.bounds.stride);
-        for (int64_t row = 0; row < gj_round_up(rows, GJ_PANEL); row++)
-            w.bounds.upper[row] = INFINITY;
+    worker *scratch = &a->workers[chunk.worker];
+    int32_t *labels = a->labels + chunk.begin, *earlier = scratch->earlier_labels;
+    gj_bounds bounds = {chunk.end - chunk.begin, labels, a->upper + chunk.begin,
+                        lower_of_block(a, chunk.index), a->groups, bounds_stride(a)};
+    const window w = {a, scratch, chunk.begin, labels, bounds};
+    const int32_t *open = a->fresh ? a->all_rows : scratch->open;
+    int64_t count = bounds.count, moved = 0;
+    if (a->fresh)
+        start_block(&w);
+    else
+        count = a->kernels->loosen(&bounds, a->drifts, a->group_moves, scratch->open);
+    GJ_COPY(earlier, labels, bounds.count);
+
+    scratch->searcher.block.first = chunk.begin;
+    a->centers.tile->of[GJ_FLOAT32].load(&scratch->searcher.block, open, count);
+    if (a->groups == 1) {
+        visit_own_group(&w, 0, open, count);
+    } else if (count) {
+        visit_own_groups(&w, open, count);
+        for (int64_t group = 0; group < a->groups; group++)
+            visit_other_group(&w, group);
     }
-    int64_t count = a->kernels->loosen(&w.bounds, a->center_moves, a->group_moves,
-                                       a->fresh ? NULL : a->gaps, w.worker->least, w.worker->open);
     gj_move *moves = a->moves.list + chunk.begin;
-    a->moves.counts[chunk.index] =
-        (int32_t)(a->groups == 1 ? assign_whole(&w, w.worker->open, count, moves)
-                                 : assign_by_groups(&w, w.worker->open, count, moves));
+    for (int64_t i = 0; !a->fresh && i < count; i++)
+        if (GJ_UNLIKELY(labels[open[i]] != earlier[open[i]]))
+            moves[moved++] = (gj_move){open[i], earlier[open[i]]};
+    a->moves.counts[chunk.index] = (int32_t)moved;
 }
 
-static void measure_gaps(gj_assigner *a)
+/* Bounds from a cluster's own surroundings (Rysavy and Hamerly, 2016). */
+static void survey_neighbors(gj_assigner *a, int64_t c)
 {
-    for (int64_t c = 0; c < a->centers.count; c++)
-        a->gaps[c] = 0x1p60f;
-    for (int64_t c = 0; c < a->centers.count; c++)
-        for (int64_t other = 0; other < c; other++) {
-            float gap, above;
-            double squared = a->centers.exact->between(gj_center(&a->centers, c),
-                                                       gj_center(&a->centers, other), a->frame.cols);
-            a->kernels->bracket(&squared, 1, a->frame.unit, &gap, &above);
-            a->gaps[c] = GJ_MIN(a->gaps[c], gap);
-            a->gaps[other] = GJ_MIN(a->gaps[other], gap);
-        }
+    enum { NEAR = 6 };
+    gj_keyed nearest[NEAR + 2];
+    for (int i = 0; i <= NEAR; i++)
+        nearest[i] = (gj_keyed){INFINITY, c};
+    for (int64_t other = 0; other < a->centers.count; other++) {
+        double gap = a->centers.exact->between(gj_center(&a->centers, c), gj_center(&a->centers, other), a->frame.cols);
+        int at = NEAR + 1;
+        for (; other != c && at > 0 && nearest[at - 1].key > gap; at--)
+            nearest[at] = nearest[at - 1];
+        nearest[at] = (gj_keyed){gap, other};
+    }
+    gj_drift *drift = &a->drifts[c];
+    const double unit = a->frame.unit * (1 - 0x1p-22);
+    drift->gap = (float)fmin(sqrt(nearest[0].key) * unit, 0x1p60);
+    drift->far_gap = (float)fmin(sqrt(nearest[NEAR].key) * unit, 0x1p60);
+    for (int i = 0; i < NEAR && nearest[i].index != c; i++)
+        drift->near_move = GJ_MAX(drift->near_move, a->drifts[nearest[i].index].move);
 }
 
-static void forget_moves(gj_assigner *a)
+static gj_status sketch_centers(gj_context *ctx, gj_assigner *a)
 {
-    GJ_ZERO(a->center_moves, a->centers.count);
-    GJ_ZERO(a->group_moves, a->groups);
+    gj_points centers = {gj_dense(gj_center(&a->centers, 0), GJ_FLOAT64, a->centers.count, a->frame.cols), NULL};
+    GJ_TRY(gj_sketch_points(ctx, a->sketch, &centers, &a->center_sketches));
+    gj_sketch_pack(&a->center_sketches, a->order, &a->sketch_panels);
+    for (worker *w = a->workers; w < a->workers + a->plan.workers; w++)
+        w->screened = w->passed = 0;
+    return GJ_OK;
+}
+
+static bool sketch_pays(const gj_assigner *a)
+{
+    double screened = 0, passed = 0;
+    for (const worker *w = a->workers; w < a->workers + a->plan.workers; w++) {
+        screened += (double)w->screened;
+        passed += (double)w->passed;
+    }
+    return screened < (double)a->data->points.x.rows || passed <= 0.75 * screened;
 }
 
 gj_status gj_assign(gj_context *ctx, gj_assigner *a)
 {
-    if (a->fresh)
-        forget_moves(a);
-    else if (a->gaps)
-        measure_gaps(a);
+    const double count = (double)a->centers.count;
+    if (a->groups == 1 && !a->fresh && count * count * (double)(a->frame.cols + 16) < 2 * (double)a->data->points.x.rows)
+        for (int64_t c = 0; c < a->centers.count; c++)
+            survey_neighbors(a, c);
+    if (a->sketch)
+        GJ_TRY(sketch_centers(ctx, a));
     GJ_TRY(gj_run(ctx, &a->plan, assign_block, a));
-    forget_moves(a);
+    if (a->sketch && !sketch_pays(a))
+        a->sketch = NULL;
+    GJ_ZERO(a->drifts, a->centers.count);
+    GJ_ZERO(a->group_moves, a->groups);
     a->fresh = false;
     a->moves.total = 0;
     for (int64_t block = 0; block < a->plan.chunks; block++)

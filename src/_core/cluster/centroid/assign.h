@@ -9,6 +9,7 @@
 
 #include "cluster/centroid/sums.h"
 #include "distance/nearest.h"
+#include "distance/sketch.h"
 
 typedef struct {
     const gj_dataset *data;
@@ -22,8 +23,11 @@ typedef struct {
     int64_t groups, group_size;
     int32_t *order, *group_of, *all_rows;
     float *upper, *lower;
-    float *center_moves, *group_moves; /* since the last gj_assign() */
-    float *gaps;                       /* below each centre's distance to the next; may be null */
+    gj_drift *drifts; /* since the last gj_assign(), as are the groups' moves */
+    float *group_moves;
+    gj_sketch *sketch; /* may be null */
+    gj_block row_sketches, center_sketches;
+    gj_panels sketch_panels;
     gj_plan plan;
     struct gj_assign_worker *workers;
 } gj_assigner;

@@ -4,6 +4,12 @@
 
 #include "simd/tile.h"
 
+/* A cluster's sums are one for each column and then its weight. */
+static inline int64_t gj_sums_stride(int64_t cols)
+{
+    return (cols + 8) & -8;
+}
+
 /* Adds weight times a row to one cluster's sums. */
 typedef struct {
     int64_t row;
@@ -20,8 +26,16 @@ typedef struct {
     int64_t groups, stride;
 } gj_bounds;
 
+/* What the rows of one cluster need to know of the centres' last move, in the frame's unit. Zeros
+ * are valid for all but the first. */
 typedef struct {
-    /* `high` and `low` hold cols + 1 sums for each cluster, the last of them its weight. */
+    float move;      /* above its centre's */
+    float gap;       /* below the distance from its centre to any other */
+    float near_move; /* above the move of every centre within far_gap */
+    float far_gap;
+} gj_drift;
+
+typedef struct {
     void (*add_rows)(const gj_points *points, const double *weights, const gj_addition *additions,
                      int64_t count, double *high, double *low);
 
@@ -30,16 +44,12 @@ typedef struct {
     double (*divide)(const double *high, const double *low, const double divisor[2], int64_t cols,
                      double *center);
 
-    /* Loosens the bounds by how far the centres moved. Writes each row's least lower bound, and
-     * lists the rows whose upper bound reaches it. */
-    int64_t (*loosen)(const gj_bounds *bounds, const float *moves, const float *group_moves,
-                      const float *gaps, float *least, int32_t *open);
+    /* Loosens the bounds by how far the centres moved, and lists the rows whose bounds now cross. */
+    int64_t (*loosen)(const gj_bounds *bounds, const gj_drift *drifts, const float *group_moves,
+                      int32_t *open);
 
     /* Lists the rows below `count` with lower <= upper. */
     int64_t (*list_open)(const float *lower, const float *upper, int64_t count, int32_t *open);
-
-    /* Bounds on the roots of squared distances, times `unit`. */
-    void (*bracket)(const double *squared, int64_t count, double unit, float *lower, float *upper);
 } gj_centroid_kernels;
 GJ_DISPATCH(gj_centroid_kernels)
 

@@ -24,8 +24,8 @@ GJ_INLINE void add_typed(const gj_points *points, gj_type type, bool plain, cons
         const gj_row row = gj_row_of(&x, add.row);
         const double weight = weights ? add.sign * weights[add.row] : add.sign;
         const double scale = plain ? 1 : gj_scale_of(points, add.row);
-        double *restrict high = all_high + add.cluster * (x.cols + 1);
-        double *restrict low = all_low + add.cluster * (x.cols + 1);
+        double *restrict high = all_high + add.cluster * gj_sums_stride(x.cols);
+        double *restrict low = all_low + add.cluster * gj_sums_stride(x.cols);
         if (row.columns)
             for (int64_t p = 0; p < row.count; p++)
                 add_term(high + row.columns[p], low + row.columns[p],
@@ -78,24 +78,34 @@ GJ_INLINE unsigned lanes_below(int64_t count)
     return count < VF_LANES ? (1u << count) - 1 : ~0u;
 }
 
-static int64_t loosen(const gj_bounds *shared, const float *moves, const float *group_moves,
-                      const float *gaps, float *least, int32_t *open)
+GJ_INLINE vf minus_at_most(vf a, vf b)
+{
+    return vf_fma(a, vf_all(DOWN), -b);
+}
+
+static int64_t loosen(const gj_bounds *shared, const gj_drift *drifts, const float *group_moves,
+                      int32_t *open)
 {
     const gj_bounds bounds = *shared;
     int64_t count = 0;
     for (int64_t i = 0; i < bounds.count; i += VF_LANES) {
-        vf upper = (vf_load(bounds.upper + i) + vf_gather(moves, bounds.labels + i)) * UP;
+        vf fields[4];
+        vf_gather_records(&drifts->move, bounds.labels + i, fields);
+        const vf move = fields[0], gap = fields[1], near_move = fields[2], far_gap = fields[3];
+        const vf upper = (vf_load(bounds.upper + i) + move) * UP;
         vf lowest = vf_all(INFINITY);
         vf_store(bounds.upper + i, upper);
         for (int64_t group = 0; group < bounds.groups; group++) {
             float *at = bounds.lower + group * bounds.stride + i;
-            vf lower = vf_fma(vf_load(at), vf_all(DOWN), vf_all(-group_moves[group]));
+            vf lower = minus_at_most(vf_load(at), vf_all(group_moves[group]));
+            if (bounds.groups == 1) {
+                /* A near centre moved little, and a far one is out of reach however it moved. */
+                vf local = vf_min(minus_at_most(vf_load(at), near_move), minus_at_most(far_gap, upper));
+                lower = vf_max(vf_max(lower, local), minus_at_most(gap, upper));
+            }
             vf_store(at, lower);
             lowest = vf_min(lowest, lower);
         }
-        if (gaps)
-            lowest = vf_max(lowest, (vf_gather(gaps, bounds.labels + i) - upper) * DOWN);
-        vf_store(least + i, lowest);
         unsigned bits = vf_at_most(lowest, upper) & lanes_below(bounds.count - i);
         count += append_lanes(open + count, bits, (int32_t)i);
     }
@@ -112,14 +122,4 @@ static int64_t list_open(const float *lower, const float *upper, int64_t rows, i
     return count + append_lanes(open + count, last, (int32_t)i);
 }
 
-static void bracket(const double *squared, int64_t count, double unit, float *lower, float *upper)
-{
-    for (int64_t i = 0; i < count; i++) {
-        float root = sqrtf((float)(squared[i] * unit * unit));
-        lower[i] = root * DOWN - 0x1p-50f;
-        upper[i] = root * UP + 0x1p-50f;
-    }
-}
-
-const gj_centroid_kernels GJ_THIS_ISA(gj_centroid_kernels) = {add_rows, divide, loosen, list_open,
-                                                              bracket};
+const gj_centroid_kernels GJ_THIS_ISA(gj_centroid_kernels) = {add_rows, divide, loosen, list_open};

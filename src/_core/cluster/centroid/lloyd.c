@@ -107,7 +107,7 @@ static gj_status refill_empty(gj_context *ctx, gj_lloyd *lloyd, int64_t empty, i
         return gj_release(ctx, mark, GJ_OK);
     GJ_ALLOC(ctx, values, count * lloyd->cols);
     for (int32_t i = 0, cluster = 0; i < count; i++) {
-        while (lloyd->sums.members[cluster])
+        while (lloyd->sums.of[cluster].members)
             cluster++;
         takers[i] = cluster++;
         gj_expand_point(points, farthest[i].index, values + i * lloyd->cols);
@@ -137,7 +137,7 @@ int64_t gj_lloyd_empty_clusters(const gj_lloyd *lloyd)
 {
     int64_t empty = 0;
     for (int64_t c = 0; c < lloyd->k; c++)
-        empty += lloyd->sums.members[c] == 0;
+        empty += lloyd->sums.of[c].members == 0;
     return empty;
 }
 

@@ -188,6 +188,8 @@ static gj_status run_round(gj_context *ctx, seeding *s)
     const gj_dataset *data = s->data;
     int64_t limit = GJ_MIN(s->k, GJ_MAX(2 * s->chosen, LEAST_POOL / POOL_PER_CENTER));
     int64_t draws = GJ_MAX(LEAST_POOL, POOL_PER_CENTER * limit);
+    /* A pool of a sixteenth of the rows costs about one more pass. */
+    draws = gj_clamp(data->points.x.rows / 16, draws, 4 * draws);
     GJ_TRY(count_new_centers(ctx, s));
     if (data->points.x.rows <= 2 * draws)
         return choose_from_pool(ctx, s, data, s->costs, NULL, s->k);

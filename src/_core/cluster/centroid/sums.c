@@ -7,9 +7,9 @@ enum {
 gj_status gj_sums_init(gj_context *ctx, gj_sums *sums, int64_t clusters, int64_t cols)
 {
     *sums = (gj_sums){.clusters = clusters, .cols = cols};
-    GJ_ALLOC(ctx, sums->high, clusters * (cols + 1));
-    GJ_ALLOC(ctx, sums->low, clusters * (cols + 1));
-    GJ_ALLOC(ctx, sums->members, clusters);
+    GJ_ALLOC(ctx, sums->high, clusters * gj_sums_stride(cols));
+    GJ_ALLOC(ctx, sums->low, clusters * gj_sums_stride(cols));
+    GJ_ALLOC(ctx, sums->of, clusters);
     GJ_ALLOC(ctx, sums->changed, clusters);
     gj_sums_clear(sums);
     return GJ_OK;
@@ -17,7 +17,7 @@ gj_status gj_sums_init(gj_context *ctx, gj_sums *sums, int64_t clusters, int64_t
 
 void gj_sums_clear(gj_sums *sums)
 {
-    GJ_ZERO(sums->members, sums->clusters);
+    GJ_ZERO(sums->of, sums->clusters);
     GJ_ZERO(sums->changed, sums->clusters);
 }
 
@@ -35,11 +35,11 @@ typedef struct {
 static void flush(const add_job *job, gj_addition *additions, int64_t count)
 {
     gj_sums *sums = job->sums;
-    const int64_t width = sums->cols + 1;
+    const int64_t width = gj_sums_stride(sums->cols);
     int64_t done = 0;
     for (int64_t i = 0; i < count; i++) {
         int64_t cluster = additions[i].cluster;
-        if (GJ_UNLIKELY(sums->members[cluster] == 0)) {
+        if (GJ_UNLIKELY(sums->of[cluster].members == 0)) {
             /* An empty cluster's sums are undefined, and are zeroed by the thread that fills it. */
             job->kernels->add_rows(&job->data->points, job->data->weights, additions + done,
                                    i - done, sums->high, sums->low);
@@ -47,7 +47,7 @@ static void flush(const add_job *job, gj_addition *additions, int64_t count)
             GJ_ZERO(sums->high + cluster * width, width);
             GJ_ZERO(sums->low + cluster * width, width);
         }
-        sums->members[cluster] += additions[i].sign;
+        sums->of[cluster].members += additions[i].sign;
         if (!sums->changed[cluster])
             sums->changed[cluster] = true;
     }
@@ -133,10 +133,10 @@ static void move_to_means(void *shared, gj_chunk chunk)
     const int64_t cols = sums->cols;
     for (int64_t cluster = chunk.begin; cluster < chunk.end; cluster++) {
         job->squared_moves[cluster] = 0;
-        if (!sums->changed[cluster] || !sums->members[cluster])
+        if (!sums->changed[cluster] || !sums->of[cluster].members)
             continue;
-        const double *high = sums->high + cluster * (cols + 1);
-        const double *low = sums->low + cluster * (cols + 1);
+        const double *high = sums->high + cluster * gj_sums_stride(cols);
+        const double *low = sums->low + cluster * gj_sums_stride(cols);
         double divisor[2] = {high[cols], 0};
         gj_add_exactly(&divisor[0], &divisor[1], low[cols]);
         if (job->directions) {
@@ -169,7 +169,7 @@ gj_status gj_sums_variance(gj_context *ctx, const gj_sums *sums, const gj_datase
     /* Sums of offsets from the pivot, so that a large common offset cancels before rounding. */
     for (int64_t cluster = 0; cluster < sums->clusters; cluster++) {
         const double weight = gj_sums_weight(sums, cluster);
-        for (int64_t j = 0, at = cluster * (cols + 1); weight > 0 && j < cols; j++, at++)
+        for (int64_t j = 0, at = cluster * gj_sums_stride(cols); weight > 0 && j < cols; j++, at++)
             mean[j] += ((sums->high[at] + sums->low[at]) / weight - data->pivot[j]) * weight;
     }
     double pivot_to_mean = 0;

@@ -10,8 +10,11 @@
 
 typedef struct {
     int64_t clusters, cols;
+    /* Clusters are summed by different threads, so each has cache lines of its own. */
     double *high, *low;
-    int64_t *members; /* rows that have weight */
+    struct {
+        _Alignas(64) int64_t members; /* rows that have weight */
+    } *of;
     bool *changed;    /* set when a row joins or leaves; the caller clears it */
 } gj_sums;
 
@@ -35,8 +38,8 @@ gj_status gj_sums_add(gj_context *ctx, gj_sums *sums, const gj_dataset *data, co
 
 static inline double gj_sums_weight(const gj_sums *sums, int64_t cluster)
 {
-    int64_t at = cluster * (sums->cols + 1) + sums->cols;
-    return sums->members[cluster] ? sums->high[at] + sums->low[at] : 0;
+    int64_t at = cluster * gj_sums_stride(sums->cols) + sums->cols;
+    return sums->of[cluster].members ? sums->high[at] + sums->low[at] : 0;
 }
 
 /* Moves the centre of each changed cluster to its mean, or to its mean direction, and writes every

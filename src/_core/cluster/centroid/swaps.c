@@ -199,5 +199,5 @@ bool gj_swaps_apply(gj_swaps *swaps, double *centers)
     bool first = !swaps->tried_sure_swaps;
     swaps->tried_sure_swaps = true;
     /* Neighbours take up some of a merge's cost, so a swap can pay though its price says not. */
-    return (first && pair_up(swaps, centers, 1, swaps->k)) || pair_up(swaps, centers, atof(getenv("ODDS")?:"0.4"), 1);
+    return (first && pair_up(swaps, centers, 1, swaps->k)) || pair_up(swaps, centers, 0.4, 1);
 }
