@@ -96,6 +96,10 @@ GJ_API gj_matrix gj_dense(const void *values, gj_type type, int64_t rows, int64_
 /** Checks the shape and every value of `x`, as other calls do for the rows that they read. */
 GJ_API gj_status gj_matrix_check(gj_context *ctx, const gj_matrix *x);
 
+/** Writes the transpose of dense `x`, contiguous and of its type: the way in for data that is held
+ * by columns. */
+GJ_API gj_status gj_matrix_transpose(gj_context *ctx, const gj_matrix *x, void *out);
+
 /** Rows that are fetched on demand, from a file or any storage that is not a gj_matrix. */
 typedef struct {
     int64_t rows;

@@ -65,7 +65,7 @@ GJ_API gj_status gj_kmeans_fit(gj_context *ctx, const gj_matrix *x, const double
 
 /** Chooses `k` distinct rows by greedy k-means++ (Arthur and Vassilvitskii, 2007).
  *
- * With more than max(8192, 64 k) rows, the draws come from an importance sample that is renewed as
+ * With more than 8192 rows, the draws come from an importance sample that is renewed as
  * the cost falls, so the time is near that of one assignment pass.
  *
  * @param trials  Candidates per centre; 0 for 2 + ln k.

@@ -33,6 +33,7 @@ core_sources = files(
   'cluster/centroid/minibatch.c',
   'cluster/centroid/refine.c',
   'cluster/centroid/seeding.c',
+  'cluster/centroid/sparse_step.c',
   'cluster/centroid/sums.c',
   'cluster/centroid/swaps.c',
   'distance/centers.c',

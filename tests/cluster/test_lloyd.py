@@ -78,8 +78,9 @@ def test_labels_match_naive_lloyd_at_every_iteration(simd, shape, n, d, k, dtype
 @pytest.mark.parametrize("shape", ["low_rank", "duplicates", "two_scales"])
 def test_wide_rows_match_naive_lloyd(simd, shape, metric):
     rng = np.random.default_rng(0)
-    X = SHAPES[shape](rng, 2500, 200).astype(np.float32)
-    check_every_iteration(X, distinct_rows(X, 100, rng), 4, metric=metric)
+    # Large enough to be screened by sketches.
+    X = SHAPES[shape](rng, 4500, 130).astype(np.float32)
+    check_every_iteration(X, distinct_rows(X, 150, rng), 3, metric=metric)
 
 
 @pytest.mark.parametrize(("d", "k"), [(2, 7), (3, 300), (12, 100)])

@@ -9,9 +9,12 @@ gj_matrix gj_dense(const void *values, gj_type type, int64_t rows, int64_t cols)
     return (gj_matrix){.values = values, .type = type, .rows = rows, .cols = cols, .stride = cols};
 }
 
+/* The first of rows [begin, end) that fails, or `end`. */
+typedef int64_t (*row_test)(const gj_matrix *x, int64_t begin, int64_t end);
+
 typedef struct {
     const gj_matrix *x;
-    bool (*is_sound)(const gj_matrix *x, int64_t row);
+    row_test first_bad_in;
     atomic_int_fast64_t first_bad;
 } row_search;
 
@@ -19,17 +22,16 @@ static void search_rows(void *job, gj_chunk chunk)
 {
     row_search *search = job;
     int_fast64_t first = search->first_bad;
-    for (int64_t i = chunk.begin; i < chunk.end && i < first; i++)
-        if (!search->is_sound(search->x, i))
-            while (i < first && !atomic_compare_exchange_weak(&search->first_bad, &first, i)) {
-            }
+    int64_t bad = chunk.begin < first ? search->first_bad_in(search->x, chunk.begin, chunk.end) : first;
+    while (bad < GJ_MIN(first, chunk.end) && !atomic_compare_exchange_weak(&search->first_bad, &first, bad)) {
+    }
 }
 
 /* Gives x->rows when every row is sound. */
 static gj_status find_bad_row(gj_context *ctx, const gj_matrix *x,
-                              bool (*is_sound)(const gj_matrix *x, int64_t row), int64_t *row)
+                              row_test test, int64_t *row)
 {
-    row_search search = {x, is_sound, x->rows};
+    row_search search = {x, test, x->rows};
     gj_plan plan = gj_plan_loop(ctx, x->rows, gj_row_ns(x));
     GJ_TRY(gj_run(ctx, &plan, search_rows, &search));
     *row = search.first_bad;
@@ -45,6 +47,13 @@ static bool has_sound_columns(const gj_matrix *x, int64_t i)
     for (int64_t p = begin + 1; p < end; p++)
         disordered |= x->indices[p] <= x->indices[p - 1];
     return begin == end || (!disordered && x->indices[begin] >= 0 && x->indices[end - 1] < x->cols);
+}
+
+static int64_t first_row_with_bad_columns(const gj_matrix *x, int64_t begin, int64_t end)
+{
+    while (begin < end && has_sound_columns(x, begin))
+        begin++;
+    return begin;
 }
 
 gj_status gj_check_shape(gj_context *ctx, const gj_matrix *x)
@@ -66,33 +75,65 @@ gj_status gj_check_shape(gj_context *ctx, const gj_matrix *x)
     GJ_REQUIRE(ctx, x->indices && x->indptr[0] >= 0 && x->indptr[x->rows] >= x->indptr[0],
                "the sparse matrix has no indices, or its offsets fall");
     int64_t row;
-    GJ_TRY(find_bad_row(ctx, x, has_sound_columns, &row));
+    GJ_TRY(find_bad_row(ctx, x, first_row_with_bad_columns, &row));
     GJ_REQUIRE(ctx, row == x->rows,
                "row %" PRId64 " of the sparse matrix has indices out of order or out of range", row);
     return GJ_OK;
 }
 
-static bool has_sound_values(const gj_matrix *x, int64_t i)
+/* The top 32 bits order magnitudes nearly well enough, and comparing them vectorises anywhere. */
+GJ_INLINE bool surely_sound(const void *values, gj_type type, int64_t count)
 {
-    gj_row row = gj_row_of(x, i);
-    double limit = gj_largest_allowed(x->type);
-    int64_t sound = 0;
-    for (int64_t j = 0; j < row.count; j++)
-        sound += fabs(gj_value(row.values, x->type, j)) <= limit;
-    return sound == row.count;
+    const double limit = gj_largest_allowed(type);
+    const float narrow_limit = (float)limit;
+    int32_t bound, doubtful = 0;
+    int64_t wide;
+    memcpy(&wide, &limit, sizeof wide);
+    memcpy(&bound, &narrow_limit, sizeof bound);
+    bound = type == GJ_FLOAT32 ? bound : (int32_t)(wide >> 32);
+    for (int64_t j = 0; j < count; j++) {
+        int32_t top;
+        memcpy(&top, (const char *)gj_offset(values, type, j + 1) - sizeof top, sizeof top);
+        doubtful |= -((top & INT32_MAX) >= bound);
+    }
+    return !doubtful;
+}
+
+/* The position of the first bad value, or the row's count. */
+static int64_t first_bad_value(gj_row row, gj_type type)
+{
+    int64_t j = 0;
+    while (j < row.count && fabs(gj_value(row.values, type, j)) <= gj_largest_allowed(type))
+        j++;
+    return j;
+}
+
+static int64_t first_row_with_bad_value(const gj_matrix *x, int64_t begin, int64_t end)
+{
+    const int64_t run = x->indptr || x->stride == x->cols ? end - begin : 1;
+    for (; begin < end; begin += run) {
+        const void *values = gj_row_of(x, begin).values;
+        int64_t count = x->indptr ? x->indptr[end] - x->indptr[begin] : run * x->cols;
+        if (x->type == GJ_FLOAT32 ? surely_sound(values, GJ_FLOAT32, count)
+                                  : surely_sound(values, GJ_FLOAT64, count))
+            continue;
+        for (int64_t i = begin; i < begin + run; i++)
+            if (first_bad_value(gj_row_of(x, i), x->type) < gj_row_of(x, i).count)
+                return i;
+    }
+    return end;
 }
 
 gj_status gj_check_values(gj_context *ctx, const gj_matrix *x, const char *name,
                           const int64_t *numbers)
 {
-    int64_t i, j = 0;
-    GJ_TRY(find_bad_row(ctx, x, has_sound_values, &i));
+    int64_t i;
+    GJ_TRY(find_bad_row(ctx, x, first_row_with_bad_value, &i));
     if (i == x->rows)
         return GJ_OK;
     gj_row row = gj_row_of(x, i);
     double limit = gj_largest_allowed(x->type);
-    while (j < row.count - 1 && fabs(gj_value(row.values, x->type, j)) <= limit)
-        j++;
+    int64_t j = first_bad_value(row, x->type);
     double value = gj_value(row.values, x->type, j);
     int64_t number = numbers ? numbers[i] : i, column = row.columns ? row.columns[j] : j;
     if (!isfinite(value))
@@ -171,6 +212,45 @@ gj_status gj_take_rows(gj_context *ctx, const gj_matrix *x, const int64_t *rows,
     row_copy copy = {x, out, rows};
     gj_plan plan = gj_plan_loop(ctx, count, 15 + gj_row_ns(x));
     return gj_run(ctx, &plan, copy_rows, &copy);
+}
+
+typedef struct {
+    const gj_matrix *columns;
+    void *out;
+} transposition;
+
+GJ_INLINE void transpose_typed(const gj_matrix *columns, size_t size, gj_chunk chunk, char *out)
+{
+    const int64_t width = columns->rows, stride = columns->stride;
+    const char *from = columns->values;
+    /* Few enough columns at a time that each stays a stream which the hardware prefetches. */
+    for (int64_t first = 0; first < width; first += 8)
+        for (int64_t i = chunk.begin; i < chunk.end; i++)
+            for (int64_t j = first; j < GJ_MIN(first + 8, width); j++)
+                memcpy(out + (size_t)(i * width + j) * size, from + (size_t)(j * stride + i) * size, size);
+}
+
+static void transpose_rows(void *shared, gj_chunk chunk)
+{
+    const transposition *job = shared;
+    if (job->columns->type == GJ_FLOAT32)
+        transpose_typed(job->columns, sizeof(float), chunk, job->out);
+    else
+        transpose_typed(job->columns, sizeof(double), chunk, job->out);
+}
+
+static gj_status transpose(gj_context *ctx, const gj_matrix *x, void *out)
+{
+    GJ_REQUIRE(ctx, x && x->values && out && !x->indptr && x->rows >= 1 && x->cols >= 1,
+               "a transposition needs a dense matrix and an output");
+    transposition job = {x, out};
+    gj_plan plan = gj_plan_chunks(ctx, x->cols, GJ_MAX(128, 32768 / x->rows), (double)x->rows);
+    return gj_run(ctx, &plan, transpose_rows, &job);
+}
+
+gj_status gj_matrix_transpose(gj_context *ctx, const gj_matrix *x, void *out)
+{
+    return GJ_PUBLIC_CALL(ctx, transpose(ctx, x, out));
 }
 
 gj_status gj_check_weights(gj_context *ctx, const double *weights, int64_t count, double *lightest,

@@ -73,9 +73,20 @@ int64_t gj_sampler_at(const gj_sampler *sampler, double fraction)
 int64_t gj_sampler_thin(const gj_sampler *sampler, gj_rng *rng, int64_t draws, int64_t *rows,
                         double *weights)
 {
-    int64_t count = 0;
+    const double stratum = sampler->total / (double)draws, *cumulative = sampler->cumulative;
+    int64_t count = 0, run = 0, next = 0, i = 0;
+    double passed = 0; /* the shares before `next` */
     for (int64_t draw = 0; draw < draws; draw++) {
-        int64_t i = gj_sampler_at(sampler, ((double)draw + gj_random_uniform(rng)) / (double)draws);
+        double target = fmin(((double)draw + gj_random_uniform(rng)) * stratum, sampler->total * (1 - 0x1p-52));
+        while (cumulative[run + 1] <= target && cumulative[run + 1] < sampler->total) {
+            passed = cumulative[++run];
+            next = run * RUN;
+        }
+        for (int64_t end = GJ_MIN((run + 1) * RUN, sampler->count); passed <= target && next < end; next++) {
+            double share = share_of(sampler, next);
+            i = share > 0 ? next : i;
+            passed += share;
+        }
         if (count == 0 || rows[count - 1] != i) {
             rows[count] = i;
             weights[count++] = 0;

@@ -38,6 +38,7 @@ cdef extern from "gunjip/core.h" nogil:
     int gj_available_threads()
     const char *gj_version()
     gj_status gj_matrix_check(gj_context *, const gj_matrix *)
+    gj_status gj_matrix_transpose(gj_context *, const gj_matrix *, void *)
 
 
 def version():
@@ -144,6 +145,15 @@ cdef class Matrix:
         with nogil:
             status = gj_matrix_check(ctx.handle, &self.view)
         ctx.check(status)
+
+    def transposed(self, Context ctx not None):
+        result = np.empty((self.view.cols, self.view.rows), self.dtype)
+        cdef void *out = output_of(result, self.dtype, self.view.rows * self.view.cols)
+        cdef gj_status status
+        with nogil:
+            status = gj_matrix_transpose(ctx.handle, &self.view, out)
+        ctx.check(status)
+        return result
 
 
 cdef class Reader:

@@ -73,9 +73,8 @@ gj_status gj_centers_around(gj_context *ctx, gj_centers *centers, gj_type type, 
     const gj_matrix *x = &points->x;
     gj_frame *frame = NULL;
     if ((double)x->rows * gj_row_ns(x) > 2 * (double)(x->cols + 10)) {
-        gj_points typical = {gj_dense(values, GJ_FLOAT64, count, x->cols), NULL};
         GJ_ALLOC(ctx, frame, 1);
-        GJ_TRY(gj_frame_init(ctx, frame, type, points, &typical,
+        GJ_TRY(gj_frame_init(ctx, frame, type, points,
                              gj_largest_magnitude(values, count * x->cols)));
     }
     GJ_TRY(gj_centers_init(ctx, centers, values, count, points, frame));

@@ -5,15 +5,15 @@ enum {
 };
 
 /* A sorting network runs on whole rows at once, so it vectorises. */
-static gj_status set_median(gj_context *ctx, const gj_points *typical, double *origin)
+static gj_status set_median(gj_context *ctx, const gj_points *points, double *origin)
 {
     gj_mark mark = gj_here(ctx);
-    const int64_t count = GJ_MIN(MEDIAN_ROWS, typical->x.rows), cols = typical->x.cols;
+    const int64_t count = GJ_MIN(MEDIAN_ROWS, points->x.rows), cols = points->x.cols;
     double *rows;
     GJ_ALLOC(ctx, rows, count * cols);
     for (int64_t i = 0; i < count; i++) {
-        int64_t row = (2 * i + 1) * typical->x.rows / (2 * count);
-        gj_expand_row(&typical->x, row, gj_scale_of(typical, row), rows + i * cols);
+        int64_t row = (2 * i + 1) * points->x.rows / (2 * count);
+        gj_expand_row(&points->x, row, gj_scale_of(points, row), rows + i * cols);
     }
     for (int64_t round = 0; round < count; round++)
         for (int64_t i = round % 2; i + 1 < count; i += 2)
@@ -54,7 +54,7 @@ static int64_t longest_row(const gj_matrix *x)
 }
 
 gj_status gj_frame_init(gj_context *ctx, gj_frame *frame, gj_type type, const gj_points *points,
-                        const gj_points *typical, double largest)
+                        double largest)
 {
     const int64_t cols = points->x.cols;
     *frame = (gj_frame){.type = type, .cols = cols, .sparse = points->x.indptr != NULL};
@@ -68,7 +68,10 @@ gj_status gj_frame_init(gj_context *ctx, gj_frame *frame, gj_type type, const gj
     GJ_ALLOC_ZEROS(ctx, frame->origin, cols);
     if (frame->sparse)
         return GJ_OK;
-    GJ_TRY(set_median(ctx, typical, frame->origin));
+    GJ_TRY(set_median(ctx, points, frame->origin));
+    /* The points may be unchecked, and the vectors must fit the frame whatever they hold. */
+    for (int64_t j = 0; j < cols; j++)
+        frame->origin[j] = fabs(frame->origin[j]) <= 1024 * largest ? frame->origin[j] : 0;
     if (type == GJ_FLOAT32 && points->x.type == GJ_FLOAT32 && !points->scales &&
         frame->unit > 0x1p-90 && frame->unit < 0x1p100) {
         GJ_ALLOC(ctx, frame->origin32, cols);

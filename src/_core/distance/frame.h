@@ -6,9 +6,9 @@
 #include "simd/tile.h"
 
 /* A frame in which to compare `points` with vectors no larger than `largest` in any coordinate. Its
- * origin is a median of rows of `typical`, which keeps lengths, and so errors, small. */
+ * origin is a median of some points, which keeps lengths, and so errors, small. */
 gj_status gj_frame_init(gj_context *ctx, gj_frame *frame, gj_type type, const gj_points *points,
-                        const gj_points *typical, double largest);
+                        double largest);
 
 /* Sets the frame's error bounds for sums of `terms` products. */
 void gj_frame_bound_errors(gj_frame *frame, int64_t terms);

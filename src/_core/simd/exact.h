@@ -6,6 +6,10 @@
 #include "base/matrix.h"
 #include "simd/dispatch.h"
 
+enum {
+    GJ_FEW_COLS = 8 /* below this, the squares are summed from first to last */
+};
+
 /* Rows, each multiplied by its scale if there are scales. Cosine methods see unit vectors through
  * them, without a copy. */
 typedef struct {
@@ -32,6 +36,11 @@ typedef struct {
      * count from zero, and null labels are all zero. */
     void (*to_labels)(const gj_points *points, int64_t first, const int32_t *offsets, int64_t count,
                       gj_targets targets, const int32_t *labels, double *out);
+
+    /* Each row's nearest target and its distance, for dense, unscaled rows of under GJ_FEW_COLS
+     * columns. Outputs need room for a multiple of 16. False if a distance is not below `limit`. */
+    bool (*nearest)(const gj_matrix *x, int64_t first, int64_t count, const double *targets,
+                    int64_t n_targets, double limit, int32_t *labels, double *distances);
 
     double (*between)(const double *a, const double *b, int64_t cols);
 

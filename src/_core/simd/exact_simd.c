@@ -3,7 +3,7 @@
 #include "simd/vector.h"
 
 enum {
-    PARTS = 8, /* interleaved partial sums, whatever the vector width */
+    PARTS = GJ_FEW_COLS, /* interleaved partial sums, whatever the vector width */
     VECTORS = PARTS / VD_LANES
 };
 
@@ -116,6 +116,63 @@ static double to_target(const gj_points *points, int64_t row, gj_targets targets
     return distance;
 }
 
+/* Rows in lanes, two vectors at a time to hide the latency of the running minimum. */
+GJ_INLINE bool nearest_typed(const gj_matrix *x, gj_type type, int cols, int64_t first,
+                             int64_t count, const double *targets, int64_t n_targets, double limit,
+                             int32_t *restrict labels, double *restrict distances)
+{
+    typedef int32_t narrow __attribute__((vector_size(GJ_VECTOR_BYTES / 2), aligned(4)));
+    const void *values = gj_row_of(x, first).values;
+    const int64_t stride = x->stride;
+    unsigned within = ~0u;
+    for (int64_t at = 0; at < count; at += 2 * VD_LANES) {
+        vd rows[2][PARTS] = {{{0}}}, least[2] = {vd_all(INFINITY), vd_all(INFINITY)}, label[2] = {{0}};
+        UNROLL
+        for (int lane = 0; lane < 2 * VD_LANES; lane++) {
+            UNROLL
+            for (int j = 0; j < cols; j++)
+                rows[lane / VD_LANES][j][lane % VD_LANES] =
+                    gj_value(values, type, GJ_MIN(at + lane, count - 1) * stride + j);
+        }
+        vd number = {0};
+        for (const double *target = targets; target < targets + n_targets * cols; target += cols) {
+            UNROLL
+            for (int v = 0; v < 2; v++) {
+                vd sum = (rows[v][0] - target[0]) * (rows[v][0] - target[0]);
+                UNROLL
+                for (int j = 1; j < cols; j++)
+                    sum += (rows[v][j] - target[j]) * (rows[v][j] - target[j]);
+                /* Numbers rise, so the largest that ever won is the last. */
+                label[v] = vd_max(label[v], (vd)((vi)(sum < least[v]) & (vi)number));
+                least[v] = vd_min(least[v], sum);
+            }
+            number += 1;
+        }
+        UNROLL
+        for (int v = 0; v < 2; v++) {
+            *(narrow *)(labels + at + v * VD_LANES) = __builtin_convertvector(label[v], narrow);
+            vd_store(distances + at + v * VD_LANES, least[v]);
+            within &= vd_at_most(least[v], vd_all(limit));
+        }
+    }
+    return within == (1u << VD_LANES) - 1;
+}
+
+static bool nearest(const gj_matrix *x, int64_t first, int64_t count, const double *targets,
+                    int64_t n_targets, double limit, int32_t *labels, double *distances)
+{
+#define NEAREST(type, cols) nearest_typed(x, type, cols, first, count, targets, n_targets, limit, labels, distances)
+#define CASE(n) if (x->cols == n) return x->type == GJ_FLOAT32 ? NEAREST(GJ_FLOAT32, n) : NEAREST(GJ_FLOAT64, n)
+    CASE(1);
+    CASE(2);
+    CASE(3);
+    CASE(4);
+    CASE(5);
+    CASE(6);
+    CASE(7);
+    return false;
+}
+
 static double between(const double *a, const double *b, int64_t cols)
 {
     return dense(a, GJ_FLOAT64, DENSE, 1, b, cols);
@@ -144,5 +201,5 @@ static void long_length(const double *values, int64_t cols, double *out)
     }
 }
 
-const gj_exact_kernels GJ_THIS_ISA(gj_exact_kernels) = {to_target, to_labels, between, length,
+const gj_exact_kernels GJ_THIS_ISA(gj_exact_kernels) = {to_target, to_labels, nearest, between, length,
                                                         long_length};

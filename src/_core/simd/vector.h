@@ -118,6 +118,11 @@ GJ_INLINE vf vf_max(vf a, vf b)
     return BY_ISA(_mm_max_ps(a, b), _mm256_max_ps(a, b), _mm512_max_ps(a, b), vmaxq_f32(a, b));
 }
 
+GJ_INLINE vd vd_min(vd a, vd b)
+{
+    return BY_ISA(_mm_min_pd(a, b), _mm256_min_pd(a, b), _mm512_min_pd(a, b), vminq_f64(a, b));
+}
+
 GJ_INLINE vd vd_max(vd a, vd b)
 {
     return BY_ISA(_mm_max_pd(a, b), _mm256_max_pd(a, b), _mm512_max_pd(a, b), vmaxq_f64(a, b));

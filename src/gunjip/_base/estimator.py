@@ -82,7 +82,7 @@ class Estimator:
         rules.check(type(self).__name__, self._rules, vars(self))
 
     def _read(self, X: Any) -> Data:
-        data = Data(X)
+        data = Data(X, n_jobs=getattr(self, "n_jobs", None))
         if data.is_sparse and not self._takes_sparse:
             raise TypeError(f"{type(self).__name__} does not take sparse input; use X.toarray().")
         return data

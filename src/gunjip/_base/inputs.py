@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gunjip import _core
-from gunjip._base import tables
+from gunjip._base import runtime, tables
 
 _BLOCK_BYTES = 8 << 20
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
@@ -26,7 +26,8 @@ class Data:
     bad cell gets the row's number in the whole and the column's name.
     """
 
-    def __init__(self, X: Any, name: str = "X") -> None:
+    def __init__(self, X: Any, name: str = "X", n_jobs: int | None = None) -> None:
+        self._n_jobs = n_jobs
         self.names: NDArray[np.object_] | None = None
         self.is_sparse = type(X) is not np.ndarray and is_sparse(X)
         self._first_row = 0
@@ -44,18 +45,7 @@ class Data:
     @property
     def is_readable(self) -> bool:
         """Whether the core can read the values where they are."""
-        values = self.values
-        return self.is_sparse or (
-            values.dtype == self.dtype
-            and values.flags.aligned
-            and (
-                values.flags.c_contiguous
-                or (
-                    (self.n_cols == 1 or values.strides[1] == values.itemsize)
-                    and values.strides[0] >= self.n_cols * values.itemsize
-                )
-            )
-        )
+        return self.is_sparse or _has_contiguous_rows(self.values, self.dtype)
 
     def array(self) -> Any:
         """All rows in a form that the core can read, which takes the place of the present one."""
@@ -102,6 +92,9 @@ class Data:
         return self._converted(taken.toarray() if self.is_sparse else taken)
 
     def _converted(self, values: NDArray[Any]) -> NDArray[Any]:
+        if values.size > 1 << 16 and min(values.shape) > 1 and _has_contiguous_rows(values.T, self.dtype):
+            with runtime.context(self._n_jobs) as ctx:
+                return _core.Matrix(values.T).transposed(ctx)
         # Too large a value becomes infinity, which the core reports by row and column.
         with np.errstate(over="ignore"):
             return np.require(values, self.dtype, ["C", "A"])
@@ -119,6 +112,15 @@ class Data:
                 error.args = (f"{found[1]} at {cell}.",)
 
 
+def _has_contiguous_rows(values: NDArray[Any], dtype: np.dtype[Any]) -> bool:
+    if values.dtype != dtype or not values.flags.aligned:
+        return False
+    (row_step, col_step), width = values.strides, values.shape[1]
+    return values.flags.c_contiguous or (
+        (width == 1 or col_step == dtype.itemsize) and row_step >= width * dtype.itemsize
+    )
+
+
 def is_sparse(X: Any) -> bool:
     """Whoever holds a sparse matrix has imported SciPy already."""
     sparse = sys.modules.get("scipy.sparse")
@@ -129,8 +131,8 @@ def cells_of(X: Any, name: str) -> tuple[NDArray[Any], NDArray[np.object_] | Non
     """A plain array of any dtype, and the names of its columns if it had any."""
     if type(X) is np.ndarray and X.dtype.names is None:
         return X, None
-    if (frame := tables.as_frame(X)) is not None:
-        return tables.values_of(frame, name), tables.column_names(frame)
+    if (table := tables.read(X, name)) is not None:
+        return table
     if isinstance(X, np.ndarray) and X.dtype.names and X.ndim == 1:
         columns = [cells_of(X[field], name)[0] for field in X.dtype.names]
         if any(column.dtype.kind not in "biuf" for column in columns):

@@ -1,14 +1,28 @@
 """Data frames in and out, through narwhals."""
 
+import sys
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 
+def read(X: Any, name: str) -> tuple[NDArray[Any], NDArray[np.object_] | None] | None:
+    """The cells and column names of a table; None if `X` is no table."""
+    # Going through narwhals takes most of a millisecond, which is long for one row.
+    if isinstance(X, getattr(sys.modules.get("pandas"), "DataFrame", ())):
+        types = {getattr(dtype, "numpy_dtype", dtype) for dtype in X.dtypes.tolist()}
+        if types and all(isinstance(t, np.dtype) and t.kind in "biuf" for t in types):
+            narrow = np.result_type(*types) == np.float32
+            cells = X.to_numpy(np.float32 if narrow else np.float64, na_value=np.nan)
+            return cells, _names(X.columns.tolist())
+    frame = as_frame(X)
+    return None if frame is None else (_cells(frame, name), _names(frame.columns))
+
+
 def as_frame(X: Any) -> Any:
     """The narwhals view of a pandas, Polars or Arrow table; None for anything else."""
-    if not hasattr(X, "columns") and not hasattr(type(X), "columns"):
+    if not hasattr(type(X), "columns"):
         return None
     import narwhals as nw
 
@@ -20,27 +34,26 @@ def as_frame(X: Any) -> Any:
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
-def column_names(frame: Any) -> NDArray[np.object_] | None:
+def _names(names: list[Any]) -> NDArray[np.object_] | None:
     """None unless every column is named by a string."""
-    names = frame.columns
     if not all(isinstance(name, str) for name in names):
         return None
     return np.array(names, dtype=object)
 
 
-def values_of(frame: Any, name: str) -> NDArray[Any]:
+def _cells(frame: Any, name: str) -> NDArray[Any]:
     """The table's cells, with missing ones as NaN or None."""
     import narwhals as nw
 
-    for column, dtype in frame.schema.items():
+    schema = frame.schema
+    for column, dtype in schema.items():
         if dtype.is_temporal() or dtype.is_nested():
             raise TypeError(
                 f"Column {column!r} of {name} holds {dtype} values; convert it to numbers first."
             )
-        if isinstance(dtype, (nw.String, nw.Categorical, nw.Enum)):
-            # Side by side with text, some libraries would turn the numbers into text as well.
-            cells = [series.to_numpy().astype(object) for series in frame.iter_columns()]
-            return np.column_stack(cells)
+    if any(isinstance(dtype, (nw.String, nw.Categorical, nw.Enum)) for dtype in schema.values()):
+        # Side by side with text, some libraries would turn the numbers into text as well.
+        return np.column_stack([column.to_numpy().astype(object) for column in frame.iter_columns()])
     return np.asarray(frame.to_numpy()) if frame.columns else np.empty((len(frame), 0))
 
 

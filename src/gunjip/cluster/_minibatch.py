@@ -42,7 +42,7 @@ class MiniBatchKMeans(SeededCentroidModel):
         Starts to compare on that sample. "auto" is 3 for "random" or a callable, and otherwise 1.
     reassignment_ratio : float, default=0.01
         A centre that has absorbed less than this share of the heaviest one's weight moves to a
-        random row.
+        row of the batch, drawn by its distance from the other centres.
     refine : "auto" or bool, default="auto"
         Start from a refined `KMeans` of the sample, and never reassign the centre of a small but
         distant cluster. "auto" does so unless a start or an integer `n_init` is given.

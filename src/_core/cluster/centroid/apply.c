@@ -17,6 +17,10 @@ static gj_status prepare(gj_context *ctx, const gj_kmeans_model *model, const gj
     GJ_REQUIRE(ctx, x->cols == stored->cols && stored->rows <= 1 << 29,
                "X has %" PRId64 " columns, but the centres are %" PRId64 " by %" PRId64, x->cols,
                stored->rows, stored->cols);
+    if (stored->type == GJ_FLOAT64 && !stored->indptr && stored->stride == x->cols && !points->scales) {
+        *centers = (double *)stored->values;
+        return GJ_OK;
+    }
     GJ_ALLOC(ctx, *centers, stored->rows * x->cols);
     for (int64_t c = 0; c < stored->rows; c++)
         gj_expand_row(stored, c, 1, *centers + c * x->cols);
@@ -29,12 +33,10 @@ static gj_status predict(gj_context *ctx, const gj_kmeans_model *model, const gj
                          const double *weights, int32_t *labels, double *inertia)
 {
     gj_points points;
-    gj_centers centers;
     double *values, lightest, heaviest;
     GJ_TRY(prepare(ctx, model, x, &points, &values));
     GJ_TRY(gj_check_weights(ctx, weights, x->rows, &lightest, &heaviest));
-    GJ_TRY(gj_centers_around(ctx, &centers, GJ_FLOAT32, values, model->centers.rows, &points));
-    GJ_TRY(gj_nearest(ctx, &centers, weights, labels, NULL, inertia));
+    GJ_TRY(gj_nearest(ctx, &points, values, model->centers.rows, weights, labels, NULL, inertia));
     if (points.scales) {
         /* A row of zeros is at squared distance 1 from a unit centre, and should count as 2. */
         double zero_weight = gj_label_zero_rows(&points, weights, labels);

@@ -24,7 +24,7 @@ typedef struct {
 static int64_t choose_group_size(const gj_matrix *x, int64_t count)
 {
     double length = gj_row_length(x), row_bytes = length * (double)gj_type_size(x->type);
-    int64_t affordable = (int64_t)(0.6 * row_bytes + 40) / (int64_t)sizeof(float);
+    int64_t affordable = (int64_t)(0.3 * row_bytes + 40) / (int64_t)sizeof(float);
     int64_t worthwhile = (int64_t)(500 / (length + 4));
     int64_t size = gj_round_up(GJ_MAX(gj_ceil_div(count, affordable), worthwhile), GJ_PANEL);
     return count > 2 * size ? size : gj_round_up(count, GJ_PANEL);
@@ -72,7 +72,7 @@ gj_status gj_assigner_init(gj_context *ctx, gj_assigner *a, const gj_dataset *da
 {
     const gj_points *points = &data->points;
     *a = (gj_assigner){.data = data, .kernels = gj_centroid_kernels_for(ctx)};
-    GJ_TRY(gj_frame_init(ctx, &a->frame, GJ_FLOAT32, points, points, largest));
+    GJ_TRY(gj_frame_init(ctx, &a->frame, GJ_FLOAT32, points, largest));
     GJ_TRY(gj_centers_init(ctx, &a->centers, centers, count, points, &a->frame));
     a->group_size = choose_group_size(&points->x, count);
     a->groups = gj_ceil_div(count, a->group_size);

@@ -2,7 +2,7 @@
 #include "cluster/centroid/kmeans.h"
 
 #include "base/sort.h"
-#include "cluster/centroid/sums.h"
+#include "cluster/centroid/sparse_step.h"
 #include "distance/nearest.h"
 
 /* Streams of the seed. Those below these belong to the starts, and steps count up from the last. */
@@ -28,6 +28,7 @@ typedef struct {
     gj_sums sums;        /* in multiples of weight_unit */
     double weight_unit;
     double *squared_moves;
+    bool centers_lag; /* behind the sums */
 } learner;
 
 static gj_status check_options(gj_context *ctx, const gj_minibatch_options *options,
@@ -101,19 +102,14 @@ static gj_status pick_best_start(gj_context *ctx, const learner *l, const gj_dat
     double *start, least = INFINITY;
     GJ_ALLOC(ctx, start, l->k * l->cols);
     for (int64_t attempt = 0; attempt < options->n_init; attempt++) {
-        gj_mark mark = gj_here(ctx);
-        gj_centers centers;
         double cost = 0;
         GJ_TRY(gj_kmeans_start(ctx, sample, options, attempt, start));
-        if (options->n_init > 1) {
-            GJ_TRY(gj_centers_around(ctx, &centers, GJ_FLOAT32, start, l->k, &sample->points));
-            GJ_TRY(gj_nearest(ctx, &centers, sample->weights, NULL, NULL, &cost));
-        }
+        if (options->n_init > 1)
+            GJ_TRY(gj_nearest(ctx, &sample->points, start, l->k, sample->weights, NULL, NULL, &cost));
         if (cost < least) {
             least = cost;
             GJ_COPY(l->state->centers, start, l->k * l->cols);
         }
-        gj_release(ctx, mark, GJ_OK);
     }
     return GJ_OK;
 }
@@ -138,7 +134,9 @@ static gj_status start(gj_context *ctx, learner *l, double *variance)
     *variance = 0;
     if (options.tol > 0)
         GJ_TRY(sample_variance(ctx, &sample, variance));
-    if (options.refine) {
+    /* Iterating is dear, and finds little, when the centres hold more values than the sample. */
+    const gj_matrix *x = &sample.points.x;
+    if (options.refine && (double)x->rows * gj_row_length(x) >= (double)(l->k * l->cols)) {
         gj_kmeans_summary summary;
         options.max_iter = 10;
         options.tol = 1e-4;
@@ -151,7 +149,7 @@ static gj_status start(gj_context *ctx, learner *l, double *variance)
     return gj_release(ctx, mark, GJ_OK);
 }
 
-/* Rebuilds the sums from the state's centres and counts. */
+/* Gives each cluster that has no sums those of its centre and count. */
 static gj_status resume(gj_context *ctx, learner *l)
 {
     gj_mark mark = gj_here(ctx);
@@ -161,12 +159,19 @@ static gj_status resume(gj_context *ctx, learner *l)
     GJ_ALLOC(ctx, weights, l->k);
     GJ_TRY(gj_count_up(ctx, &labels, l->k));
     for (int64_t c = 0; c < l->k; c++)
-        weights[c] = l->state->counts[c] / l->weight_unit;
+        weights[c] = l->sums.of[c].members ? 0 : l->state->counts[c] / l->weight_unit;
     absorbed.weights = weights;
-    gj_sums_clear(&l->sums);
     GJ_TRY(gj_sums_add(ctx, &l->sums, &absorbed, labels, NULL));
     GJ_ZERO(l->sums.changed, l->k);
     return gj_release(ctx, mark, GJ_OK);
+}
+
+static gj_status update_centers(gj_context *ctx, learner *l)
+{
+    GJ_TRY(gj_sums_to_centers(ctx, &l->sums, l->directions, l->state->centers, l->squared_moves));
+    GJ_ZERO(l->sums.changed, l->k);
+    l->centers_lag = false;
+    return GJ_OK;
 }
 
 /* Whether handing a centre's rows to the next centre would cost more than a new centre elsewhere
@@ -181,8 +186,9 @@ static bool earns_its_place(gj_context *ctx, const learner *l, int64_t c, double
     return true;
 }
 
-/* Moves the lightest centres onto rows of the batch, and gives them the least surviving count. */
-static gj_status reassign(gj_context *ctx, learner *l, const gj_dataset *batch, double mean_cost,
+/* Moves the lightest centres onto rows of the batch, drawn by their `costs` so that none lands on
+ * another centre, and gives them the least surviving count. */
+static gj_status reassign(gj_context *ctx, learner *l, const gj_dataset *batch, double *costs, double mean_cost,
                           gj_rng *rng)
 {
     double *counts = l->state->counts;
@@ -190,16 +196,24 @@ static gj_status reassign(gj_context *ctx, learner *l, const gj_dataset *batch, 
     gj_keyed *light;
     int64_t count = 0, *rows;
     GJ_ALLOC(ctx, light, l->k);
-    for (int64_t c = 0; c < l->k; c++)
-        if (counts[c] < threshold && !(l->options->kmeans.refine && earns_its_place(ctx, l, c, mean_cost)))
+    for (int64_t c = 0; c < l->k; c++) {
+        if (counts[c] >= threshold)
+            continue;
+        if (l->centers_lag)
+            GJ_TRY(update_centers(ctx, l));
+        if (!l->options->kmeans.refine || !earns_its_place(ctx, l, c, mean_cost))
             light[count++] = (gj_keyed){counts[c], c};
+        GJ_TRY(gj_poll(ctx));
+    }
     gj_sort_keyed(light, count);
     count = GJ_MIN(GJ_MIN(count, batch->points.x.rows / 2), l->k - 1);
     if (count == 0)
         return GJ_OK;
     GJ_ALLOC(ctx, rows, count);
-    GJ_TRY(gj_draw_distinct(ctx, rng, batch->weights, batch->points.x.rows, rows, 0, count));
-    while (gj_weight_of(batch, rows[count - 1]) == 0)
+    for (int64_t row = 0; row < batch->points.x.rows; row++)
+        costs[row] *= gj_weight_of(batch, row);
+    GJ_TRY(gj_draw_distinct(ctx, rng, costs, batch->points.x.rows, rows, 0, count));
+    while (count && costs[rows[count - 1]] == 0)
         count--;
     for (int64_t i = 0; i < count; i++)
         counts[light[i].index] = INFINITY;
@@ -211,6 +225,7 @@ static gj_status reassign(gj_context *ctx, learner *l, const gj_dataset *batch, 
         l->squared_moves[light[i].index] = INFINITY;
         gj_expand_point(&batch->points, rows[i], center);
         counts[light[i].index] = least;
+        l->sums.of[light[i].index].members = 0;
     }
     return resume(ctx, l);
 }
@@ -221,15 +236,24 @@ static gj_status step(gj_context *ctx, learner *l, const gj_dataset *batch, gj_r
 {
     gj_minibatch_state *state = l->state;
     const int64_t rows = batch->points.x.rows;
-    gj_centers centers;
     int32_t *labels;
-    double cost;
+    double *costs, cost;
     GJ_ALLOC(ctx, labels, rows);
-    GJ_TRY(gj_centers_around(ctx, &centers, GJ_FLOAT32, state->centers, l->k, &batch->points));
-    GJ_TRY(gj_nearest(ctx, &centers, batch->weights, labels, NULL, &cost));
+    GJ_ALLOC(ctx, costs, rows);
+    /* A batch with few values leaves most of each centre unread, so the centres can wait. */
+    const bool thin = (double)rows * gj_row_length(&batch->points.x) < 4 * (double)l->cols && batch->points.x.indptr;
+    bool labelled = false;
+    if (thin)
+        GJ_TRY(gj_label_by_sums(ctx, &l->sums, state->centers, batch, labels, costs, &cost, &labelled));
+    if (!labelled) {
+        if (l->centers_lag)
+            GJ_TRY(update_centers(ctx, l));
+        GJ_TRY(gj_nearest(ctx, &batch->points, state->centers, l->k, batch->weights, labels, costs, &cost));
+    }
     GJ_TRY(gj_sums_add(ctx, &l->sums, batch, labels, NULL));
-    GJ_TRY(gj_sums_to_centers(ctx, &l->sums, l->directions, state->centers, l->squared_moves));
-    GJ_ZERO(l->sums.changed, l->k);
+    l->centers_lag = true;
+    if (!thin || l->options->kmeans.tol > 0)
+        GJ_TRY(update_centers(ctx, l));
 
     bool some_unused = false;
     for (int64_t c = 0; c < l->k; c++) {
@@ -241,7 +265,7 @@ static gj_status step(gj_context *ctx, learner *l, const gj_dataset *batch, gj_r
         cost /= batch->total_weight;
         if (some_unused || state->rows_since_reassignment >= 10 * l->k) {
             state->rows_since_reassignment = 0;
-            GJ_TRY(reassign(ctx, l, batch, cost, rng));
+            GJ_TRY(reassign(ctx, l, batch, costs, cost, rng));
         }
         cost /= l->directions ? 2 : 1;
         /* The first step measures only the start. */
@@ -288,7 +312,7 @@ static gj_status fit(gj_context *ctx, learner *l, const double *weights)
         if (options->max_no_improvement >= 0 && stalled >= options->max_no_improvement)
             break;
     }
-    return GJ_OK;
+    return update_centers(ctx, l);
 }
 
 static gj_status fit_matrix(gj_context *ctx, const gj_matrix *x, const double *weights,
@@ -329,6 +353,7 @@ static gj_status given_step(gj_context *ctx, const gj_matrix *x, const double *w
     double variance;
     GJ_TRY(check_options(ctx, options, state));
     GJ_TRY(gj_dataset_init(ctx, &batch, x, weights, options->kmeans.metric == GJ_KMEANS_COSINE));
+    GJ_TRY(gj_check_values(ctx, x, "X", NULL));
     learner l = {.options = options, .state = state, .rows = x->rows, .cols = x->cols, .x = x};
     GJ_TRY(learner_init(ctx, &l, weights));
     l.weight_unit = batch.weight_unit;
@@ -340,7 +365,8 @@ static gj_status given_step(gj_context *ctx, const gj_matrix *x, const double *w
         GJ_TRY(resume(ctx, &l));
     }
     gj_rng rng = gj_rng_stream(options->kmeans.seed, STEP_STREAM + (uint64_t)state->n_steps);
-    return step(ctx, &l, &batch, &rng, 1);
+    GJ_TRY(step(ctx, &l, &batch, &rng, 1));
+    return update_centers(ctx, &l);
 }
 
 gj_status gj_minibatch_step(gj_context *ctx, const gj_matrix *x, const double *weights,

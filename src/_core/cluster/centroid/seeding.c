@@ -5,6 +5,7 @@
 #include "cluster/centroid/seeding.h"
 
 #include "distance/nearest.h"
+#include "distance/sketch.h"
 
 enum {
     POOL_PER_CENTER = 32,
@@ -16,7 +17,9 @@ typedef struct {
     const gj_dataset *data;
     double *costs; /* each row's squared distance to its nearest centre */
     gj_frame frame;
-    gj_block block; /* all of the pool */
+    gj_sketch *sketch; /* may be null */
+    gj_block block;    /* all of the pool, or its sketches */
+    gj_panels panels;  /* the trials, likewise */
     float *limits;
     int32_t *all_rows;
     gj_centers trials;
@@ -42,6 +45,7 @@ static void set_limit(pool *p, int64_t row)
 static void load_pool(void *shared, gj_chunk chunk)
 {
     pool *p = shared;
+    if (!p->sketch)
     p->trials.tile->of[GJ_FLOAT32].load(&p->block, p->all_rows + chunk.begin,
                                         chunk.end - chunk.begin);
     for (int64_t row = chunk.begin; row < chunk.end; row++)
@@ -53,7 +57,7 @@ static void sum_gains(void *shared, gj_chunk chunk)
     pool *p = shared;
     gj_hit *hits = p->hits + chunk.worker * STRIP * GJ_PANEL;
     GJ_ZERO(p->reached + chunk.begin, chunk.end - chunk.begin);
-    gj_tile tile = {.block = &p->block, .panels = &p->trials.panels};
+    gj_tile tile = {.block = &p->block, .panels = &p->panels};
     for (; tile.begin < p->trials.count; tile.begin = tile.end) {
         tile.end = GJ_MIN(tile.begin + GJ_PANEL, p->trials.count);
         double gains[GJ_PANEL] = {0};
@@ -83,16 +87,22 @@ static void apply_winner(void *shared, gj_chunk chunk)
 }
 
 static gj_status pool_init(gj_context *ctx, pool *p, const gj_dataset *data, double *costs,
-                           int64_t trials)
+                           int64_t trials, int64_t steps)
 {
     const gj_points *points = &data->points;
     const int64_t rows = points->x.rows;
     double *values;
     *p = (pool){.data = data, .costs = costs};
-    GJ_TRY(gj_frame_init(ctx, &p->frame, GJ_FLOAT32, points, points, data->largest));
-    GJ_TRY(gj_block_init(ctx, &p->block, &p->frame, points, rows));
+    GJ_TRY(gj_frame_init(ctx, &p->frame, GJ_FLOAT32, points, data->largest));
+    GJ_TRY(gj_sketch_create(ctx, &p->frame, points, (double)rows * (double)steps * GJ_PANEL / 4, &p->sketch));
+    GJ_TRY(gj_block_init(ctx, &p->block, p->sketch ? &p->sketch->frame : &p->frame, points, rows));
     GJ_ALLOC(ctx, values, trials * points->x.cols);
-    GJ_TRY(gj_centers_init(ctx, &p->trials, values, trials, points, &p->frame));
+    GJ_TRY(gj_centers_init(ctx, &p->trials, values, trials, points, p->sketch ? NULL : &p->frame));
+    p->panels = p->trials.panels;
+    if (p->sketch) {
+        GJ_TRY(gj_panels_init(ctx, &p->panels, &p->sketch->frame, trials));
+        GJ_TRY(gj_sketch_points(ctx, p->sketch, points, &p->block));
+    }
     p->plan = gj_plan_loop(ctx, rows, gj_tile_ns(points, trials));
     GJ_TRY(gj_count_up(ctx, &p->all_rows, rows));
     GJ_ALLOC(ctx, p->limits, rows);
@@ -134,17 +144,19 @@ static gj_status choose_from_pool(gj_context *ctx, seeding *s, const gj_dataset 
 {
     pool p;
     gj_sampler sampler;
-    int64_t *drawn;
-    GJ_TRY(pool_init(ctx, &p, data, costs, s->trials));
+    int32_t *drawn;
+    GJ_TRY(pool_init(ctx, &p, data, costs, s->trials, limit - s->chosen));
     GJ_TRY(gj_sampler_init(ctx, &sampler, costs, data->weights, data->points.x.rows));
     GJ_ALLOC(ctx, drawn, s->trials);
     const double stale_total = sources ? sampler.total / STALE_FACTOR : 0;
     while (s->chosen < limit && sampler.total > stale_total) {
         for (int64_t trial = 0; trial < s->trials; trial++) {
-            drawn[trial] = gj_sampler_at(&sampler, gj_random_uniform(s->rng));
+            drawn[trial] = (int32_t)gj_sampler_at(&sampler, gj_random_uniform(s->rng));
             gj_expand_point(&data->points, drawn[trial], gj_center(&p.trials, trial));
         }
         GJ_TRY(gj_centers_refresh(ctx, &p.trials, NULL));
+        if (p.sketch)
+            gj_sketch_pack(&p.block, drawn, &p.panels);
         GJ_TRY(gj_run(ctx, &p.plan, sum_gains, &p));
         p.winner = best_trial(&p);
         s->rows[s->chosen++] = sources ? sources[drawn[p.winner]] : drawn[p.winner];
@@ -174,8 +186,7 @@ static gj_status count_new_centers(gj_context *ctx, seeding *s)
     } else {
         double *distances;
         GJ_ALLOC(ctx, distances, points->x.rows);
-        GJ_TRY(gj_centers_around(ctx, &centers, GJ_FLOAT32, values, count, points));
-        GJ_TRY(gj_nearest(ctx, &centers, NULL, NULL, distances, NULL));
+        GJ_TRY(gj_nearest(ctx, points, values, count, NULL, NULL, distances, NULL));
         for (int64_t row = 0; row < points->x.rows; row++)
             s->costs[row] = GJ_MIN(s->costs[row], distances[row]);
     }
@@ -186,12 +197,15 @@ static gj_status count_new_centers(gj_context *ctx, seeding *s)
 static gj_status run_round(gj_context *ctx, seeding *s)
 {
     const gj_dataset *data = s->data;
+    const int64_t rows = data->points.x.rows;
     int64_t limit = GJ_MIN(s->k, GJ_MAX(2 * s->chosen, LEAST_POOL / POOL_PER_CENTER));
     int64_t draws = GJ_MAX(LEAST_POOL, POOL_PER_CENTER * limit);
-    /* A pool of a sixteenth of the rows costs about one more pass. */
-    draws = gj_clamp(data->points.x.rows / 16, draws, 4 * draws);
+    /* A sixteenth of the rows costs about one more pass; over a quarter takes too much memory. */
+    draws = gj_clamp(rows / 16, draws, 4 * draws);
+    draws = GJ_MIN(draws, gj_clamp(rows / 4, LEAST_POOL, INT32_MAX));
+    limit = GJ_MIN(limit, s->chosen + draws / 16);
     GJ_TRY(count_new_centers(ctx, s));
-    if (data->points.x.rows <= 2 * draws)
+    if (rows <= 2 * LEAST_POOL)
         return choose_from_pool(ctx, s, data, s->costs, NULL, s->k);
 
     gj_sampler sampler;

@@ -1,0 +1,103 @@
+"""What the contract tests need to know of each estimator. The defaults suit most."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.testing import assert_allclose
+
+import gunjip
+
+ESTIMATORS = [
+    value
+    for value in (getattr(gunjip, name) for name in gunjip.__all__)
+    if inspect.isclass(value) and hasattr(value, "fit")
+]
+METHODS = ("predict", "predict_proba", "transform", "score_samples", "decision_function", "score")
+
+
+def clustered_rows(n=400):
+    """Four round clusters of unit spread."""
+    centers = np.array([[0, 0, 0], [12, 0, 3], [0, 14, -3], [13, 13, 9]])
+    return centers[np.arange(n) % 4] + np.random.default_rng(0).normal(size=(n, 3))
+
+
+def in_units(powers):
+    """Compares the named outputs, each of which scales with that power of the data's unit."""
+
+    def unitless(model, X, scale):
+        found = results(model, X)
+        return {name: found[name] / scale**power for name, power in powers.items()}
+
+    return unitless
+
+
+@dataclass
+class Traits:
+    params: dict = field(default_factory=dict)  # for clustered_rows()
+    check_params: dict = field(default_factory=dict)  # for check_estimator
+    expected_failures: dict = field(default_factory=dict)
+    other_defaults: tuple = ()  # than scikit-learn's
+    radii: tuple = ()  # parameters in the data's unit
+    unitless: Callable = in_units({"predict": 0})
+    start: Callable = lambda X: {}  # parameters that take the chance out of a fit
+    exact_fit: str = "fit"  # the method under which weights equal repeats
+    keeps_rows: bool = False
+
+    @staticmethod
+    def methods(model):
+        return [name for name in METHODS if hasattr(model, name)]
+
+
+RANDOM_START = dict.fromkeys(
+    ["check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"],
+    "repeating rows changes the random draws; equivalence is tested from a given start",
+)
+CENTROIDS = {
+    "params": {"n_clusters": 4},
+    "expected_failures": RANDOM_START,
+    "unitless": in_units({"predict": 0, "labels_": 0, "transform": 1, "inertia_": 2}),
+    "start": lambda X: {"init": X[:4] + 0.5},
+}
+TRAITS = {
+    "KMeans": Traits(**CENTROIDS, other_defaults=("algorithm",)),
+    "MiniBatchKMeans": Traits(**CENTROIDS, exact_fit="partial_fit"),
+}
+# Parameters, and the shape of uniform rows, that make a fit last a minute or more.
+LONG_FITS = {
+    "KMeans": ({"n_clusters": 500, "n_init": 1000}, (100_000, 20)),
+    "MiniBatchKMeans": ({"max_iter": 10**6, "max_no_improvement": None}, (100_000, 20)),
+}
+
+
+def traits(cls):
+    return TRAITS.get(cls.__name__, Traits())
+
+
+def build(cls, **params):
+    seeded = {"random_state": 0} if "random_state" in cls().get_params() else {}
+    return cls(**seeded | traits(cls).params | params)
+
+
+def scaled_params(cls, scale):
+    return {name: getattr(build(cls), name) * scale for name in traits(cls).radii}
+
+
+def takes_weights(cls):
+    return "sample_weight" in inspect.signature(cls.fit).parameters
+
+
+def results(model, X, fitted=True):
+    """All that a model says of `X`, and with `fitted` its numeric attributes, by name."""
+    found = {name: getattr(model, name)(X) for name in Traits.methods(model)}
+    for name, value in vars(model).items() if fitted else ():
+        if name.endswith("_") and np.asarray(value).dtype.kind in "biuf":
+            found[name] = value
+    return {name: np.asarray(value) for name, value in found.items()}
+
+
+def same_results(found, expected, rtol=0.0, atol=0.0):
+    assert found.keys() == expected.keys()
+    for name in expected:
+        assert_allclose(found[name], expected[name], rtol=rtol, atol=atol, err_msg=name)
