@@ -33,6 +33,9 @@ def in_units(powers):
     return unitless
 
 
+SAME_LABELS = in_units({"predict": 0})
+
+
 @dataclass
 class Traits:
     params: dict = field(default_factory=dict)  # for clustered_rows()
@@ -40,7 +43,7 @@ class Traits:
     expected_failures: dict = field(default_factory=dict)
     other_defaults: tuple = ()  # than scikit-learn's
     radii: tuple = ()  # parameters in the data's unit
-    unitless: Callable = in_units({"predict": 0})
+    unitless: Callable = SAME_LABELS
     start: Callable = lambda X: {}  # parameters that take the chance out of a fit
     exact_fit: str = "fit"  # the method under which weights equal repeats
     keeps_rows: bool = False
@@ -51,7 +54,10 @@ class Traits:
 
 
 RANDOM_START = dict.fromkeys(
-    ["check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"],
+    [
+        "check_sample_weight_equivalence_on_dense_data",
+        "check_sample_weight_equivalence_on_sparse_data",
+    ],
     "repeating rows changes the random draws; equivalence is tested from a given start",
 )
 CENTROIDS = {

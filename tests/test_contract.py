@@ -56,7 +56,9 @@ def with_mixins(cls):
     if not hasattr(cls, "labels_") and "labels_" not in _annotations(cls):
         return cls
     name = f"Mixed{cls.__name__}"
-    return globals().setdefault(name, type(name, (cls, ClusterMixin, BaseEstimator), {"__module__": __name__}))
+    return globals().setdefault(
+        name, type(name, (cls, ClusterMixin, BaseEstimator), {"__module__": __name__})
+    )
 
 
 def _annotations(cls):
@@ -70,7 +72,11 @@ def test_passes_check_estimator(cls):
         outcomes = estimator_checks.check_estimator(
             subject(**traits(cls).check_params), expected_failed_checks=expected, on_fail=None
         )
-        failed = {o["check_name"]: o["exception"] for o in outcomes if o["status"] in ("failed", "skipped")}
+        failed = {
+            o["check_name"]: o["exception"]
+            for o in outcomes
+            if o["status"] in ("failed", "skipped")
+        }
         assert not failed
         assert {o["check_name"] for o in outcomes if o["status"] == "xfail"} == set(expected)
 
@@ -106,7 +112,9 @@ def test_has_the_parameters_methods_and_attributes_of_its_namesake(cls, X):
 
     ours = build(cls).fit(X)
     with warnings.catch_warnings(action="ignore"):
-        reference = theirs(**{n: v for n, v in traits(cls).params.items() if n in their_params}).fit(X)
+        reference = theirs(
+            **{n: v for n, v in traits(cls).params.items() if n in their_params}
+        ).fit(X)
         public = {name for name in dir(reference) if name[0] != "_" and hasattr(reference, name)}
     assert {name for name in public if not hasattr(ours, name)} == set()
 
@@ -122,7 +130,9 @@ def test_works_in_a_grid_search_over_a_pipeline(cls, X):
         error_score="raise",
     )
     scaled = StandardScaler().fit_transform(X)
-    same_results(results(search.fit(X).best_estimator_[-1], scaled), results(build(cls).fit(scaled), scaled))
+    same_results(
+        results(search.fit(X).best_estimator_[-1], scaled), results(build(cls).fit(scaled), scaled)
+    )
 
 
 def test_weights_are_routed_on_request(cls, X):
@@ -136,7 +146,11 @@ def test_weights_are_routed_on_request(cls, X):
 
 
 def test_use_before_fit_raises_either_librarys_error(cls, X):
-    method = next(getattr(build(cls), m) for m in ("predict", "score_samples", "kneighbors") if hasattr(build(cls), m))
+    method = next(
+        getattr(build(cls), m)
+        for m in ("predict", "score_samples", "kneighbors")
+        if hasattr(build(cls), m)
+    )
     for error in (gunjip.NotFittedError, sklearn.exceptions.NotFittedError):
         with pytest.raises(error, match="call fit") as caught:
             method(X)
@@ -211,8 +225,12 @@ FORMS = {
     "records": lambda X: np.rec.fromarrays(X.T, names=NAMES),
     "pandas": lambda X: pd.DataFrame(X),
     "pandas_nullable": lambda X: pd.DataFrame(X, columns=NAMES).convert_dtypes(),
-    "pandas_arrow": lambda X: pd.DataFrame(X, columns=NAMES).convert_dtypes(dtype_backend="pyarrow"),
-    "pandas_mixed": lambda X: pd.DataFrame(X, columns=NAMES).astype({"a": "int32", "b": object, "c": "category"}),
+    "pandas_arrow": lambda X: pd.DataFrame(X, columns=NAMES).convert_dtypes(
+        dtype_backend="pyarrow"
+    ),
+    "pandas_mixed": lambda X: pd.DataFrame(X, columns=NAMES).astype(
+        {"a": "int32", "b": object, "c": "category"}
+    ),
     "polars": lambda X: pl.DataFrame(X, schema=NAMES).cast({"a": pl.Int32, "b": pl.Decimal(9, 2)}),
     "arrow": lambda X: pa.table(dict(zip(NAMES, X.T, strict=True))),
 }
@@ -224,7 +242,9 @@ def test_any_form_of_the_rows_gives_the_clean_result(cls, form, tmp_path):
     params = scaled_params(cls, 8)
     held = mapped(X, tmp_path) if form == "memmap" else FORMS[form](X)
     before = copy.deepcopy(held)
-    same_results(results(build(cls, **params).fit(held), held), results(build(cls, **params).fit(X), X))
+    same_results(
+        results(build(cls, **params).fit(held), held), results(build(cls, **params).fit(X), X)
+    )
     assert_array_equal(np.asarray(held), np.asarray(before))
 
 
@@ -474,7 +494,9 @@ def test_a_pickle_predicts_alike_and_carries_on(cls, X):
         same_results(results(restored, frame), results(model, frame))
     if hasattr(model, "partial_fit"):
         batch = frame[::2] + 1
-        same_results(results(restored.partial_fit(batch), frame), results(model.partial_fit(batch), frame))
+        same_results(
+            results(restored.partial_fit(batch), frame), results(model.partial_fit(batch), frame)
+        )
 
 
 def test_a_pickle_from_a_newer_version_is_refused(cls, X):

@@ -28,7 +28,9 @@ def test_only_numpy_is_loaded_by_import_and_a_fit():
 
 
 def test_repr_shows_what_differs_from_the_defaults():
-    assert repr(gunjip.KMeans(3, tol=1e-4, metric="cosine")) == "KMeans(metric='cosine', n_clusters=3)"
+    assert (
+        repr(gunjip.KMeans(3, tol=1e-4, metric="cosine")) == "KMeans(metric='cosine', n_clusters=3)"
+    )
 
 
 def test_text_stays_text_in_html():
@@ -89,14 +91,17 @@ def test_thread_counts(monkeypatch):
 
 @linux_only
 def test_affinity_limits_the_threads_and_none_outlives_a_call():
-    before, after, allowed = in_child("""
+    before, after, allowed = in_child(
+        """
         count = lambda: len(os.listdir("/proc/self/task"))
         out = [count()]
         gunjip.KMeans(20, n_jobs=4).fit(np.random.rand(50_000, 4))
         import time; time.sleep(0.1)
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
         out += [count(), gunjip._core.available_threads()]
-    """, env={k: v for k, v in os.environ.items() if k != "OMP_NUM_THREADS"})
+    """,
+        env={k: v for k, v in os.environ.items() if k != "OMP_NUM_THREADS"},
+    )
     assert (after, allowed) == (before, 1)
 
 

@@ -35,7 +35,9 @@ def test_predict_transform_and_score_follow_their_definitions(simd, shape, dtype
         assert_array_equal(model.predict(X), squared.argmin(axis=1))
         tolerance = 1e-5 if dtype == np.float32 else 1e-12
         assert_allclose(model.transform(X), np.sqrt(squared), rtol=tolerance)
-        assert model.score(X, sample_weight=weights) == pytest.approx(-weights @ squared.min(axis=1))
+        assert model.score(X, sample_weight=weights) == pytest.approx(
+            -weights @ squared.min(axis=1)
+        )
 
 
 @pytest.mark.parametrize("d", [2, 12])
@@ -46,7 +48,9 @@ def test_rows_far_beyond_the_centres(simd, container, d):
     X = rng.normal(size=(200, d)) * 10.0 ** rng.integers(-30, 12, (200, 1))
     X[::9] *= 1e100
     squared = squared_distances(X, model.cluster_centers_)
-    assert_allclose(squared[np.arange(200), model.predict(container(X))], squared.min(axis=1), rtol=1e-14)
+    assert_allclose(
+        squared[np.arange(200), model.predict(container(X))], squared.min(axis=1), rtol=1e-14
+    )
     assert_allclose(model.transform(container(X)), np.sqrt(squared), rtol=1e-12)
 
 
@@ -81,7 +85,9 @@ def test_refining_finds_every_blob_where_plain_runs_miss_some(sizes, d):
     X, y = lattice(sizes, d)
     best = KMeans(49, init=[X[y == c].mean(axis=0) for c in range(49)]).fit(X).inertia_
     refined = np.array([KMeans(49, random_state=seed).fit(X).inertia_ for seed in range(12)])
-    plain = np.array([KMeans(49, n_init=1, random_state=seed).fit(X).inertia_ for seed in range(12)])
+    plain = np.array(
+        [KMeans(49, n_init=1, random_state=seed).fit(X).inertia_ for seed in range(12)]
+    )
     assert (refined <= plain).all()
     assert (refined < 1.005 * best).all()
     assert (plain > 1.02 * best).any()
@@ -172,7 +178,9 @@ def test_cosine_ignores_length_and_sets_empty_rows_aside(container, dtype):
     assert_allclose(np.linalg.norm(model.cluster_centers_, axis=1), 1, rtol=1e-6)
     assert_allclose(model.transform(container(X)), expected, rtol=1e-5)
     assert model.inertia_ == pytest.approx(expected.min(axis=1).sum())
-    assert model.set_params(metric="euclidean").score(container(X)) == pytest.approx(-model.inertia_)
+    assert model.set_params(metric="euclidean").score(container(X)) == pytest.approx(
+        -model.inertia_
+    )
 
 
 def test_cosine_without_any_direction():
@@ -227,7 +235,10 @@ def test_plusplus_on_large_data_is_as_good_as_the_textbook_rule(n, d, k):
 
     X = np.vstack([SHAPES["low_rank"](np.random.default_rng(10), n, d), np.full((3, d), 500.0)])
     ours, theirs = (
-        [cdist(X, seeding(X, k, random_state=seed)[0], "sqeuclidean").min(axis=1) for seed in range(4)]
+        [
+            cdist(X, seeding(X, k, random_state=seed)[0], "sqeuclidean").min(axis=1)
+            for seed in range(4)
+        ]
         for seeding in (kmeans_plusplus, reference)
     )
     assert all(costs[-1] == 0 for costs in ours)
@@ -257,7 +268,8 @@ def test_extra_memory_is_within_the_input_plus_100_bytes_a_row(n, d, k, dtype, m
     extra = in_child(f"""
         rng = np.random.default_rng(0)
         X = (rng.random(({n}, {d})) * 0.9 ** np.arange({d})).astype("{dtype}")
-        model, weights = gunjip.KMeans({k}, max_iter=5, metric="{metric}", n_jobs=2), rng.random({n})
+        model = gunjip.KMeans({k}, max_iter=5, metric="{metric}", n_jobs=2)
+        weights = rng.random({n})
         out = extra_peak_mb(lambda: model.fit(X, sample_weight=weights))
     """)
     assert extra * 2**20 < n * (d * np.dtype(dtype).itemsize + 100)

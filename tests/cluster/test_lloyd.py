@@ -33,7 +33,7 @@ def naive_lloyd(X, centers, iterations, weights=None, cosine=False):
         labels, own = distances.argmin(axis=1), distances.min(axis=1) * (weights > 0)
         empty = np.setdiff1d(np.arange(len(centers)), labels[weights > 0])
         for cluster, distance in zip(empty, np.unique(own[own > 1e-27])[::-1], strict=False):
-            labels[(X == X[np.argmax(own == distance)]).all(axis=1)] = cluster
+            labels[(X[np.argmax(own == distance)] == X).all(axis=1)] = cluster
         centers = centers.copy()
         for cluster in np.unique(labels[weights > 0]):
             centers[cluster] = rounded_mean(X[labels == cluster], weights[labels == cluster])
@@ -56,7 +56,9 @@ def check_every_iteration(X, start, iterations, weights=None, container=np.asarr
             model = KMeans(len(start), init=start, max_iter=done, tol=0, n_jobs=n_jobs, **params)
             model.fit(container(X), sample_weight=weights)
             assert_array_equal(model.labels_, distances.argmin(axis=1))
-            assert_allclose(model.cluster_centers_, stored, rtol=4 * np.finfo(X.dtype).eps, atol=1e-13)
+            assert_allclose(
+                model.cluster_centers_, stored, rtol=4 * np.finfo(X.dtype).eps, atol=1e-13
+            )
             total = len(X) if weights is None else weights.sum()
             assert model.inertia_ == pytest.approx(inertia * total, rel=1e-9)
 

@@ -75,7 +75,9 @@ def test_an_unused_centre_is_reassigned_unless_the_ratio_is_zero():
 def test_batches_are_drawn_by_weight():
     X, weights = np.repeat([[0.0], [1]], 5000, axis=0), np.repeat([1, 3], 5000)
     model = MiniBatchKMeans(1, max_iter=20, max_no_improvement=None, random_state=0)
-    assert model.fit(X, sample_weight=weights).cluster_centers_.item() == pytest.approx(0.75, abs=0.005)
+    assert model.fit(X, sample_weight=weights).cluster_centers_.item() == pytest.approx(
+        0.75, abs=0.005
+    )
 
 
 def test_stopping_rules():

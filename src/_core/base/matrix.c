@@ -22,14 +22,15 @@ static void search_rows(void *job, gj_chunk chunk)
 {
     row_search *search = job;
     int_fast64_t first = search->first_bad;
-    int64_t bad = chunk.begin < first ? search->first_bad_in(search->x, chunk.begin, chunk.end) : first;
-    while (bad < GJ_MIN(first, chunk.end) && !atomic_compare_exchange_weak(&search->first_bad, &first, bad)) {
+    int64_t bad =
+        chunk.begin < first ? search->first_bad_in(search->x, chunk.begin, chunk.end) : first;
+    while (bad < GJ_MIN(first, chunk.end) &&
+           !atomic_compare_exchange_weak(&search->first_bad, &first, bad)) {
     }
 }
 
 /* Gives x->rows when every row is sound. */
-static gj_status find_bad_row(gj_context *ctx, const gj_matrix *x,
-                              row_test test, int64_t *row)
+static gj_status find_bad_row(gj_context *ctx, const gj_matrix *x, row_test test, int64_t *row)
 {
     row_search search = {x, test, x->rows};
     gj_plan plan = gj_plan_loop(ctx, x->rows, gj_row_ns(x));
@@ -61,11 +62,10 @@ gj_status gj_check_shape(gj_context *ctx, const gj_matrix *x)
     GJ_REQUIRE(ctx, x && x->values, "the matrix or its values are null");
     GJ_REQUIRE(ctx, x->type == GJ_FLOAT32 || x->type == GJ_FLOAT64, "unknown element type %d",
                (int)x->type);
-    GJ_REQUIRE(ctx, x->rows >= 1 && x->rows <= INT64_C(1) << 48 && x->cols >= 1 &&
-                        x->cols <= INT32_MAX,
-               "a matrix needs 1 to 2^48 rows and 1 to 2^31 - 1 columns, not %" PRId64
-               " by %" PRId64,
-               x->rows, x->cols);
+    GJ_REQUIRE(
+        ctx, x->rows >= 1 && x->rows <= INT64_C(1) << 48 && x->cols >= 1 && x->cols <= INT32_MAX,
+        "a matrix needs 1 to 2^48 rows and 1 to 2^31 - 1 columns, not %" PRId64 " by %" PRId64,
+        x->rows, x->cols);
     if (!x->indptr) {
         GJ_REQUIRE(ctx, x->stride >= x->cols && x->stride <= INT64_MAX / 8 / x->rows,
                    "stride=%" PRId64 " does not suit %" PRId64 " rows of %" PRId64 " columns",
@@ -77,7 +77,8 @@ gj_status gj_check_shape(gj_context *ctx, const gj_matrix *x)
     int64_t row;
     GJ_TRY(find_bad_row(ctx, x, first_row_with_bad_columns, &row));
     GJ_REQUIRE(ctx, row == x->rows,
-               "row %" PRId64 " of the sparse matrix has indices out of order or out of range", row);
+               "row %" PRId64 " of the sparse matrix has indices out of order or out of range",
+               row);
     return GJ_OK;
 }
 
@@ -227,7 +228,8 @@ GJ_INLINE void transpose_typed(const gj_matrix *columns, size_t size, gj_chunk c
     for (int64_t first = 0; first < width; first += 8)
         for (int64_t i = chunk.begin; i < chunk.end; i++)
             for (int64_t j = first; j < GJ_MIN(first + 8, width); j++)
-                memcpy(out + (size_t)(i * width + j) * size, from + (size_t)(j * stride + i) * size, size);
+                memcpy(out + (size_t)(i * width + j) * size, from + (size_t)(j * stride + i) * size,
+                       size);
 }
 
 static void transpose_rows(void *shared, gj_chunk chunk)

@@ -77,12 +77,14 @@ int64_t gj_sampler_thin(const gj_sampler *sampler, gj_rng *rng, int64_t draws, i
     int64_t count = 0, run = 0, next = 0, i = 0;
     double passed = 0; /* the shares before `next` */
     for (int64_t draw = 0; draw < draws; draw++) {
-        double target = fmin(((double)draw + gj_random_uniform(rng)) * stratum, sampler->total * (1 - 0x1p-52));
+        double target =
+            fmin(((double)draw + gj_random_uniform(rng)) * stratum, sampler->total * (1 - 0x1p-52));
         while (cumulative[run + 1] <= target && cumulative[run + 1] < sampler->total) {
             passed = cumulative[++run];
             next = run * RUN;
         }
-        for (int64_t end = GJ_MIN((run + 1) * RUN, sampler->count); passed <= target && next < end; next++) {
+        for (int64_t end = GJ_MIN((run + 1) * RUN, sampler->count); passed <= target && next < end;
+             next++) {
             double share = share_of(sampler, next);
             i = share > 0 ? next : i;
             passed += share;

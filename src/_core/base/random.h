@@ -51,12 +51,13 @@ gj_status gj_sampler_init(gj_context *ctx, gj_sampler *sampler, const double *ma
 /* To be called after the arrays change. */
 gj_status gj_sampler_update(gj_context *ctx, gj_sampler *sampler);
 
-/* The index at `fraction`, in [0, 1), of the total, which must be positive. Never one of no mass. */
+/* The index at `fraction`, in [0, 1), of the total, which must be positive. Never one of no mass.
+ */
 int64_t gj_sampler_at(const gj_sampler *sampler, double fraction);
 
-/* An importance sample from `draws` stratified draws, of a sampler that has a mass. Sums over `rows` under `weights` estimate
- * sums over all indices under the sampler's weights, without bias. Rows are distinct and rising;
- * returns how many there are. */
+/* An importance sample from `draws` stratified draws, of a sampler that has a mass. Sums over
+ * `rows` under `weights` estimate sums over all indices under the sampler's weights, without bias.
+ * Rows are distinct and rising; returns how many there are. */
 int64_t gj_sampler_thin(const gj_sampler *sampler, gj_rng *rng, int64_t draws, int64_t *rows,
                         double *weights);
 

@@ -46,7 +46,8 @@ gj_status gj_centers_refresh(gj_context *ctx, gj_centers *centers, const bool *c
 {
     if (!centers->frame && !centers->targets.lengths)
         return GJ_OK;
-    int64_t width = centers->frame ? GJ_PANEL_BYTES / (int64_t)gj_type_size(centers->frame->type) : 1;
+    int64_t width =
+        centers->frame ? GJ_PANEL_BYTES / (int64_t)gj_type_size(centers->frame->type) : 1;
     refresh_job job = {centers, changed, width};
     gj_plan plan = gj_plan_loop(ctx, gj_ceil_div(centers->count, width),
                                 (double)(width * (centers->points->x.cols + 10)));
@@ -74,8 +75,8 @@ gj_status gj_centers_around(gj_context *ctx, gj_centers *centers, gj_type type, 
     gj_frame *frame = NULL;
     if ((double)x->rows * gj_row_ns(x) > 2 * (double)(x->cols + 10)) {
         GJ_ALLOC(ctx, frame, 1);
-        GJ_TRY(gj_frame_init(ctx, frame, type, points,
-                             gj_largest_magnitude(values, count * x->cols)));
+        GJ_TRY(
+            gj_frame_init(ctx, frame, type, points, gj_largest_magnitude(values, count * x->cols)));
     }
     GJ_TRY(gj_centers_init(ctx, centers, values, count, points, frame));
     return gj_centers_refresh(ctx, centers, NULL);
@@ -108,9 +109,9 @@ double gj_cost_of_rows(const gj_centers *centers, int64_t first, int64_t count,
 static void sum_costs(void *shared, gj_chunk chunk)
 {
     const cost_job *job = shared;
-    job->chunk_costs[chunk.index] =
-        gj_cost_of_rows(job->centers, chunk.begin, chunk.end - chunk.begin,
-                        job->labels ? job->labels + chunk.begin : NULL, job->weights, job->distances);
+    job->chunk_costs[chunk.index] = gj_cost_of_rows(
+        job->centers, chunk.begin, chunk.end - chunk.begin,
+        job->labels ? job->labels + chunk.begin : NULL, job->weights, job->distances);
 }
 
 gj_status gj_labelled_cost(gj_context *ctx, const gj_centers *centers, const int32_t *labels,

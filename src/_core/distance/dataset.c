@@ -68,7 +68,8 @@ gj_status gj_dataset_init(gj_context *ctx, gj_dataset *data, const gj_matrix *x,
     GJ_ALLOC(ctx, scaled, x->rows);
     data->weight_unit = ldexp(1, ilogb(heaviest));
     for (int64_t i = 0; i < x->rows; i++)
-        scaled[i] = gj_scale_of(&data->points, i) > 0 ? (weights ? weights[i] : 1) / data->weight_unit : 0;
+        scaled[i] =
+            gj_scale_of(&data->points, i) > 0 ? (weights ? weights[i] : 1) / data->weight_unit : 0;
     data->weights = scaled;
     data->total_weight = gj_sum(scaled, x->rows);
     return GJ_OK;

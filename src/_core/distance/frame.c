@@ -100,7 +100,8 @@ gj_status gj_block_init(gj_context *ctx, gj_block *block, const gj_frame *frame,
 int64_t gj_block_rows(const gj_frame *frame, int64_t rows, double row_ns)
 {
     const double block_ns = 10e6, block_bytes = 2 << 20;
-    double row_bytes = frame->sparse ? 1 : (double)frame->stride * (double)gj_type_size(frame->type);
+    double row_bytes =
+        frame->sparse ? 1 : (double)frame->stride * (double)gj_type_size(frame->type);
     double most = fmin(fmin(block_ns / row_ns, block_bytes / row_bytes), 1024);
     /* Several blocks even for few rows, so that threads can share them. */
     double shared = fmax((double)rows / 16, 10e3 / row_ns);
@@ -123,7 +124,8 @@ gj_status gj_panels_init(gj_context *ctx, gj_panels *panels, const gj_frame *fra
     return GJ_OK;
 }
 
-gj_status gj_take_points(gj_context *ctx, const gj_points *points, const int64_t *rows, int64_t count, gj_points *out)
+gj_status gj_take_points(gj_context *ctx, const gj_points *points, const int64_t *rows,
+                         int64_t count, gj_points *out)
 {
     double *scales = NULL;
     if (points->scales)

@@ -110,7 +110,8 @@ static void label_short_rows(void *shared, gj_chunk chunk)
     const int64_t count = chunk.end - chunk.begin;
     int32_t labels[SHORT_ROWS];
     double distances[SHORT_ROWS], limit = gj_largest_allowed(x->type) / 2;
-    if (!centers->exact->nearest(x, chunk.begin, count, centers->targets.values, centers->count, limit * limit, labels, distances))
+    if (!centers->exact->nearest(x, chunk.begin, count, centers->targets.values, centers->count,
+                                 limit * limit, labels, distances))
         job->suspect = true;
     if (job->labels)
         GJ_COPY(job->labels + chunk.begin, labels, count);
@@ -122,18 +123,21 @@ static void label_short_rows(void *shared, gj_chunk chunk)
         job->chunk_costs[chunk.index] = gj_sum(distances, count);
 }
 
-gj_status gj_nearest(gj_context *ctx, const gj_points *points, double *values, int64_t count, const double *weights,
-                     int32_t *labels, double *distances, double *cost)
+gj_status gj_nearest(gj_context *ctx, const gj_points *points, double *values, int64_t count,
+                     const double *weights, int32_t *labels, double *distances, double *cost)
 {
     gj_mark mark = gj_here(ctx);
     const gj_matrix *x = &points->x;
     /* Against few centres, a short row costs less exactly than it does to move into a frame. */
-    const bool short_rows = !x->indptr && !points->scales && x->cols < GJ_FEW_COLS && count * (x->cols + 1) <= 128;
+    const bool short_rows =
+        !x->indptr && !points->scales && x->cols < GJ_FEW_COLS && count * (x->cols + 1) <= 128;
     gj_centers storage, *centers = &storage;
     GJ_TRY(short_rows ? gj_centers_init(ctx, centers, values, count, points, NULL)
                       : gj_centers_around(ctx, centers, GJ_FLOAT32, values, count, points));
     double row_ns = gj_tile_ns(centers->points, centers->count);
-    int64_t block_rows = centers->frame ? gj_block_rows(centers->frame, x->rows, row_ns) : short_rows ? SHORT_ROWS : GJ_PANEL;
+    int64_t block_rows = centers->frame ? gj_block_rows(centers->frame, x->rows, row_ns)
+                         : short_rows   ? SHORT_ROWS
+                                        : GJ_PANEL;
     gj_plan plan = gj_plan_chunks(ctx, x->rows, block_rows, row_ns);
     nearest_job job = {
         .centers = centers, .weights = weights, .labels = labels, .distances = distances};

@@ -1,4 +1,5 @@
-/* The exactly nearest centre of each row, found with the float32 tile. Ties go to the lowest index. */
+/* The exactly nearest centre of each row, found with the float32 tile. Ties go to the lowest index.
+ */
 #ifndef GJ_DISTANCE_NEAREST_H
 #define GJ_DISTANCE_NEAREST_H
 
@@ -31,7 +32,7 @@ void gj_search_block(const gj_centers *centers, gj_searcher *searcher, const int
 
 /* Labels all points with the nearest of `count` dense centres, and refuses bad values among them.
  * Any output may be null; the others are as in gj_labelled_cost(). */
-gj_status gj_nearest(gj_context *ctx, const gj_points *points, double *centers, int64_t count, const double *weights,
-                     int32_t *labels, double *distances, double *cost);
+gj_status gj_nearest(gj_context *ctx, const gj_points *points, double *centers, int64_t count,
+                     const double *weights, int32_t *labels, double *distances, double *cost);
 
 #endif

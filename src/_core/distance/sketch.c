@@ -47,7 +47,8 @@ static void set_basis(const gj_sketch *sketch, const double *vectors)
     for (int64_t slot = 0; slot < width; slot++) {
         float *to = (float *)sketch->basis.values + slot / GJ_PANEL * GJ_PANEL * cols;
         for (int64_t j = 0; j < cols; j++)
-            to[j * GJ_PANEL + slot % GJ_PANEL] = slot < width - 1 ? (float)vectors[slot * cols + j] : 0;
+            to[j * GJ_PANEL + slot % GJ_PANEL] =
+                slot < width - 1 ? (float)vectors[slot * cols + j] : 0;
     }
     GJ_ZERO((float *)sketch->basis.lengths, width);
 }
@@ -95,7 +96,8 @@ gj_status gj_sketch_points(gj_context *ctx, const gj_sketch *sketch, const gj_po
                            const gj_block *sketches)
 {
     gj_mark mark = gj_here(ctx);
-    gj_plan plan = gj_plan_chunks(ctx, points->x.rows, STRIP, gj_tile_ns(points, sketch->frame.cols));
+    gj_plan plan =
+        gj_plan_chunks(ctx, points->x.rows, STRIP, gj_tile_ns(points, sketch->frame.cols));
     sketch_job job = {sketch, gj_tile_kernels_for(ctx), sketches, NULL, NULL};
     GJ_TRY(gj_count_up(ctx, &job.all_rows, STRIP));
     GJ_ALLOC(ctx, job.blocks, plan.workers);
@@ -175,7 +177,8 @@ static gj_status find_basis(gj_context *ctx, const gj_sketch *sketch, const gj_p
     gj_tile_kernels_for(ctx)->of[GJ_FLOAT32].load(&s.rows, all_rows, SAMPLE_ROWS);
     for (int64_t v = 0; v < count; v++)
         for (int64_t j = 0; j < cols; j++)
-            s.vectors[v * cols + j] = ((float *)gj_block_from(&s.rows, v * SAMPLE_ROWS / count).values)[j];
+            s.vectors[v * cols + j] =
+                ((float *)gj_block_from(&s.rows, v * SAMPLE_ROWS / count).values)[j];
 
     gj_plan plan = gj_plan_chunks(ctx, count, 4, 0.1 * SAMPLE_ROWS * (double)cols);
     for (int step = 0;; step++) {
@@ -200,11 +203,12 @@ gj_status gj_sketch_create(gj_context *ctx, const gj_frame *frame, const gj_poin
     const int64_t width = frame->cols < 384 ? 32 : 64;
     gj_sketch *sketch;
     GJ_ALLOC(ctx, sketch, 1);
-    *sketch = (gj_sketch){.full = frame,
-                          .frame = {.type = GJ_FLOAT32, .cols = width, .stride = width}};
+    *sketch =
+        (gj_sketch){.full = frame, .frame = {.type = GJ_FLOAT32, .cols = width, .stride = width}};
     /* Each of the m projections is off by at most g|x|, where g is the full frame's, so the sketch
      * is off by sqrt(m) g|x|. The lengths and the sketches' own product add under 4g. */
-    gj_frame_bound_errors(&sketch->frame, (int64_t)((sqrt((double)width) + 4) * (double)(frame->cols + 12)));
+    gj_frame_bound_errors(&sketch->frame,
+                          (int64_t)((sqrt((double)width) + 4) * (double)(frame->cols + 12)));
     GJ_TRY(gj_panels_init(ctx, &sketch->basis, frame, width));
     gj_mark with = gj_here(ctx);
     double captured;

@@ -26,7 +26,7 @@ typedef struct {
 static void write_exact(const table_job *job, int64_t row, int64_t center)
 {
     double squared = gj_exact_distance(&job->centers, row, center);
-    double value = job->kind == GJ_DISTANCE ? sqrt(squared)
+    double value = job->kind == GJ_DISTANCE  ? sqrt(squared)
                    : job->kind == GJ_SQUARED ? squared
                                              : squared / 2;
     gj_set_value(job->out, job->centers.points->x.type, row * job->centers.count + center, value);
@@ -83,8 +83,8 @@ static gj_status write_with_tile(gj_context *ctx, table_job *job, double row_ns)
     if (frame->direct)
         job->finish.doubt *= job->finish.doubt / 4;
     int64_t cached = (192 << 10) / (frame->cols * (int64_t)size) / GJ_PANEL * GJ_PANEL;
-    job->segment = gj_clamp(GJ_MIN(cached, gj_round_up(job->centers.count, GJ_PANEL)), GJ_PANEL,
-                            GJ_SEGMENT);
+    job->segment =
+        gj_clamp(GJ_MIN(cached, gj_round_up(job->centers.count, GJ_PANEL)), GJ_PANEL, GJ_SEGMENT);
 
     int64_t block_rows = gj_block_rows(frame, points->x.rows, row_ns);
     gj_plan plan = gj_plan_chunks(ctx, points->x.rows, block_rows, row_ns);

@@ -126,13 +126,15 @@ GJ_INLINE bool nearest_typed(const gj_matrix *x, gj_type type, int cols, int64_t
     const int64_t stride = x->stride;
     unsigned within = ~0u;
     for (int64_t at = 0; at < count; at += 2 * VD_LANES) {
-        vd rows[2][PARTS] = {{{0}}}, least[2] = {vd_all(INFINITY), vd_all(INFINITY)}, label[2] = {{0}};
+        vd rows[2][PARTS], least[2] = {vd_all(INFINITY), vd_all(INFINITY)}, label[2] = {{0}};
         UNROLL
-        for (int lane = 0; lane < 2 * VD_LANES; lane++) {
+        for (int i = 0; i < 2 * cols; i++) {
+            vd column = {0};
             UNROLL
-            for (int j = 0; j < cols; j++)
-                rows[lane / VD_LANES][j][lane % VD_LANES] =
-                    gj_value(values, type, GJ_MIN(at + lane, count - 1) * stride + j);
+            for (int lane = 0; lane < VD_LANES; lane++)
+                column[lane] = gj_value(
+                    values, type, GJ_MIN(at + i % 2 * VD_LANES + lane, count - 1) * stride + i / 2);
+            rows[i % 2][i / 2] = column;
         }
         vd number = {0};
         for (const double *target = targets; target < targets + n_targets * cols; target += cols) {
@@ -161,8 +163,11 @@ GJ_INLINE bool nearest_typed(const gj_matrix *x, gj_type type, int cols, int64_t
 static bool nearest(const gj_matrix *x, int64_t first, int64_t count, const double *targets,
                     int64_t n_targets, double limit, int32_t *labels, double *distances)
 {
-#define NEAREST(type, cols) nearest_typed(x, type, cols, first, count, targets, n_targets, limit, labels, distances)
-#define CASE(n) if (x->cols == n) return x->type == GJ_FLOAT32 ? NEAREST(GJ_FLOAT32, n) : NEAREST(GJ_FLOAT64, n)
+#define NEAREST(type, cols)                                                                        \
+    nearest_typed(x, type, cols, first, count, targets, n_targets, limit, labels, distances)
+#define CASE(n)                                                                                    \
+    if (x->cols == n)                                                                              \
+    return x->type == GJ_FLOAT32 ? NEAREST(GJ_FLOAT32, n) : NEAREST(GJ_FLOAT64, n)
     CASE(1);
     CASE(2);
     CASE(3);
@@ -201,5 +206,5 @@ static void long_length(const double *values, int64_t cols, double *out)
     }
 }
 
-const gj_exact_kernels GJ_THIS_ISA(gj_exact_kernels) = {to_target, to_labels, nearest, between, length,
-                                                        long_length};
+const gj_exact_kernels GJ_THIS_ISA(gj_exact_kernels) = {to_target, to_labels, nearest,
+                                                        between,   length,    long_length};

@@ -185,7 +185,7 @@ GJ_INLINE void T(multiply)(const gj_block *block, const int32_t *rows, int heigh
                 sums[0][v] = OP(fma)(value, OP(load)(column + v * LANES), sums[0][v]);
         }
     } else {
-        _Pragma("GCC unroll 4")
+        UNROLL_BY_FOUR
         for (int64_t j = 0; j < cols; j++) {
             UNROLL
             for (int r = 0; r < height; r++) {

@@ -30,6 +30,7 @@
 #define VF_LANES (GJ_VECTOR_BYTES / 4)
 #define VD_LANES (GJ_VECTOR_BYTES / 8)
 #define UNROLL _Pragma("GCC unroll 16")
+#define UNROLL_BY_FOUR _Pragma("GCC unroll 4")
 
 typedef float vf __attribute__((vector_size(GJ_VECTOR_BYTES)));
 typedef double vd __attribute__((vector_size(GJ_VECTOR_BYTES)));
@@ -158,10 +159,9 @@ GJ_INLINE unsigned vf_at_most(vf a, vf b)
 
 GJ_INLINE unsigned vd_at_most(vd a, vd b)
 {
-    return (unsigned)BY_ISA(_mm_movemask_pd(_mm_cmple_pd(a, b)),
-                            _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_LE_OQ)),
-                            _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ),
-                            vaddvq_u64(vcleq_f64(a, b) & (uint64x2_t){1, 2}));
+    return (unsigned)BY_ISA(
+        _mm_movemask_pd(_mm_cmple_pd(a, b)), _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_LE_OQ)),
+        _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ), vaddvq_u64(vcleq_f64(a, b) & (uint64x2_t){1, 2}));
 }
 
 /* Writes first + lane for each set bit and returns how many; may scribble on VF_LANES entries. */
@@ -223,10 +223,11 @@ GJ_INLINE void vf_gather_records(const float *records, const int32_t *indices, v
     UNROLL
     for (int i = 0; i < 4; i++) {
 #define AT(block) (records + 4 * (int64_t)indices[4 * (block) + i])
-        rows[i] = BY_ISA(vf_load(AT(0)), _mm256_loadu2_m128(AT(1), AT(0)),
-                         _mm512_insertf32x8(_mm512_castps256_ps512(_mm256_loadu2_m128(AT(1), AT(0))),
-                                            _mm256_loadu2_m128(AT(3), AT(2)), 1),
-                         vf_load(AT(0)));
+        rows[i] =
+            BY_ISA(vf_load(AT(0)), _mm256_loadu2_m128(AT(1), AT(0)),
+                   _mm512_insertf32x8(_mm512_castps256_ps512(_mm256_loadu2_m128(AT(1), AT(0))),
+                                      _mm256_loadu2_m128(AT(3), AT(2)), 1),
+                   vf_load(AT(0)));
 #undef AT
     }
     UNROLL
@@ -237,7 +238,7 @@ GJ_INLINE void vf_gather_records(const float *records, const int32_t *indices, v
 
 #define VF_LEVELS (GJ_VECTOR_BYTES == 16 ? 2 : GJ_VECTOR_BYTES == 32 ? 3 : 4)
 
-#define DEFINE_SUM(V, T)                                                                    \
+#define DEFINE_SUM(V, T)                                                                           \
     GJ_INLINE T V##_sum(V a)                                                                       \
     {                                                                                              \
         typedef T piece __attribute__((vector_size(16)));                                          \

@@ -3,7 +3,7 @@
 import copy
 import functools
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self, SupportsIndex
 
 import numpy as np
@@ -16,9 +16,11 @@ from gunjip._base.inputs import Data
 
 
 @functools.cache
-def _defaults(cls: type["Estimator"]) -> dict[str, Any]:
-    parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
-    return {p.name: p.default for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+def _defaults(constructor: Callable[..., None]) -> dict[str, Any]:
+    parameters = list(inspect.signature(constructor).parameters.values())[1:]
+    return {
+        p.name: p.default for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+    }
 
 
 class Estimator:
@@ -45,7 +47,7 @@ class Estimator:
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's parameters; with `deep`, also `name__inner` for nested estimators."""
-        params = {name: getattr(self, name) for name in sorted(_defaults(type(self)))}
+        params = {name: getattr(self, name) for name in sorted(_defaults(type(self).__init__))}
         for name, value in list(params.items()) if deep else ():
             if hasattr(value, "get_params") and not isinstance(value, type):
                 params |= {f"{name}__{key}": inner for key, inner in value.get_params().items()}
@@ -53,7 +55,7 @@ class Estimator:
 
     def set_params(self, **params: Any) -> Self:
         """Change parameters, nested ones as `name__inner`. The next `fit` checks the values."""
-        known = _defaults(type(self))
+        known = _defaults(type(self).__init__)
         for key in params:
             if key.partition("__")[0] not in known:
                 raise ValueError(
@@ -165,10 +167,10 @@ class Estimator:
 
     def __setstate__(self, saved: state.State) -> None:
         # A parameter added since the model was saved takes its default.
-        vars(self).update(_defaults(type(self)) | state.unpack(saved))
+        vars(self).update(_defaults(type(self).__init__) | state.unpack(saved))
 
     def __repr__(self) -> str:
-        defaults = _defaults(type(self))
+        defaults = _defaults(type(self).__init__)
         with np.printoptions(threshold=8, edgeitems=2):
             shown = [
                 f"{name}={' '.join(repr(value).split())}"

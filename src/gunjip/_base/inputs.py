@@ -70,8 +70,8 @@ class Data:
             yield slice(None), self.matrix()
             return
         step = max(_BLOCK_BYTES // (self.n_cols * self.dtype.itemsize), 256)
-        for self._first_row in range(0, self.n_rows, step):
-            rows = slice(self._first_row, self._first_row + step)
+        for first in range(0, self.n_rows, step):
+            self._first_row, rows = first, slice(first, first + step)
             yield rows, _core.Matrix(self._converted(self.values[rows]))
         self._first_row = 0
 
@@ -92,7 +92,11 @@ class Data:
         return self._converted(taken.toarray() if self.is_sparse else taken)
 
     def _converted(self, values: NDArray[Any]) -> NDArray[Any]:
-        if values.size > 1 << 16 and min(values.shape) > 1 and _has_contiguous_rows(values.T, self.dtype):
+        if (
+            values.size > 1 << 16
+            and min(values.shape) > 1
+            and _has_contiguous_rows(values.T, self.dtype)
+        ):
             with runtime.context(self._n_jobs) as ctx:
                 return _core.Matrix(values.T).transposed(ctx)
         # Too large a value becomes infinity, which the core reports by row and column.
@@ -149,8 +153,8 @@ def cells_of(X: Any, name: str) -> tuple[NDArray[Any], NDArray[np.object_] | Non
 def _check_shape(shape: tuple[int, ...], name: str) -> None:
     if len(shape) != 2:
         raise ValueError(
-            f"{name} must be a 2D array of rows and columns, but its shape is {shape}. Reshape your "
-            "data: reshape(-1, 1) makes one column, and reshape(1, -1) makes one row."
+            f"{name} must be a 2D array of rows and columns, but its shape is {shape}. "
+            "Reshape your data: reshape(-1, 1) makes one column, and reshape(1, -1) makes one row."
         )
     for size, unit in zip(shape, ("sample", "feature"), strict=True):
         if size == 0:
@@ -190,7 +194,9 @@ def _numbers(cells: NDArray[Any], name: str, names: NDArray[np.object_] | None) 
     return numbers
 
 
-def _number(value: Any, name: str, row: int, column: int, names: NDArray[np.object_] | None) -> float:
+def _number(
+    value: Any, name: str, row: int, column: int, names: NDArray[np.object_] | None
+) -> float:
     if value is None or value is getattr(sys.modules.get("pandas"), "NA", None):
         return np.nan
     try:
@@ -221,7 +227,12 @@ def _canonical_csr(X: Any, name: str) -> Any:
 
 def dense_floats(values: Any, name: str) -> NDArray[Any]:
     """A small table, such as a set of centres, as a contiguous float array."""
-    if type(values) is np.ndarray and values.ndim == 2 and values.flags.carray and values.dtype in (_FLOAT64, _FLOAT32):
+    if (
+        type(values) is np.ndarray
+        and values.ndim == 2
+        and values.flags.carray
+        and values.dtype in (_FLOAT64, _FLOAT32)
+    ):
         return values
     return Data(values, name).take(slice(None))
 

@@ -38,7 +38,7 @@ def check(owner: str, rules: Mapping[str, Rule], values: Mapping[str, Any]) -> N
 def integer(low: int) -> Rule:
     return Rule(
         f"an integer from {low} to 2**63 - 1",
-        lambda value: isinstance(value, (int, Integral)) and low <= value < 2**63,
+        lambda value: isinstance(value, (int, Integral)) and low <= int(value) < 2**63,
     )
 
 

@@ -76,7 +76,11 @@ def seed_from(random_state: Any) -> int:
     """None draws on NumPy's global generator, so `np.random.seed` makes a script repeatable."""
     if random_state is None:
         random_state = np.random
-    return int.from_bytes(random_state.bytes(8)) if hasattr(random_state, "bytes") else int(random_state)
+    return (
+        int.from_bytes(random_state.bytes(8))
+        if hasattr(random_state, "bytes")
+        else int(random_state)
+    )
 
 
 def numpy_generator(random_state: Any) -> Any:

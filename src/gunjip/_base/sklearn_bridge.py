@@ -10,7 +10,7 @@ _E = TypeVar("_E", bound=Exception)
 def twin(ours: type[_E]) -> type[_E]:
     """A class that handlers and filters for `ours`, or for its scikit-learn namesake, match."""
     theirs = getattr(sys.modules.get("sklearn.exceptions"), ours.__name__, None)
-    return ours if theirs is None else cast(type[_E], _subclass_of_both(ours, theirs))
+    return ours if theirs is None else cast(type[_E], _subclass_of_both(cast(type, ours), theirs))
 
 
 @functools.cache

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 def read(X: Any, name: str) -> tuple[NDArray[Any], NDArray[np.object_] | None] | None:
     """The cells and column names of a table; None if `X` is no table."""
     # Going through narwhals takes most of a millisecond, which is long for one row.
-    if isinstance(X, getattr(sys.modules.get("pandas"), "DataFrame", ())):
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(X, pandas.DataFrame):
         types = {getattr(dtype, "numpy_dtype", dtype) for dtype in X.dtypes.tolist()}
         if types and all(isinstance(t, np.dtype) and t.kind in "biuf" for t in types):
             narrow = np.result_type(*types) == np.float32
@@ -53,7 +54,9 @@ def _cells(frame: Any, name: str) -> NDArray[Any]:
             )
     if any(isinstance(dtype, (nw.String, nw.Categorical, nw.Enum)) for dtype in schema.values()):
         # Side by side with text, some libraries would turn the numbers into text as well.
-        return np.column_stack([column.to_numpy().astype(object) for column in frame.iter_columns()])
+        return np.column_stack(
+            [column.to_numpy().astype(object) for column in frame.iter_columns()]
+        )
     return np.asarray(frame.to_numpy()) if frame.columns else np.empty((len(frame), 0))
 
 

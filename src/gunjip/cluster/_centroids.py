@@ -52,7 +52,9 @@ class CentroidModel(Clusterer, Transformer):
         """The index of each row's nearest centre; a tie goes to the lowest."""
         with self._new_input(X) as data, self._context() as ctx:
             labels = np.empty(data.n_rows, np.int32)
-            assign(ctx, self._centers(), self._fitted_metric, data, None, labels, want_inertia=False)
+            assign(
+                ctx, self._centers(), self._fitted_metric, data, None, labels, want_inertia=False
+            )
         return labels
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:

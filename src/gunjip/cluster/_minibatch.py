@@ -168,7 +168,9 @@ class MiniBatchKMeans(SeededCentroidModel):
         with data, self._context(fitting=not one_step) as ctx:
             weights = row_weights(sample_weight, data.n_rows)
             options = self._options(None if resume else data, seed)
-            centers = self._present_centers() if resume else np.empty((self.n_clusters, data.n_cols))
+            centers = (
+                self._present_centers() if resume else np.empty((self.n_clusters, data.n_cols))
+            )
             counts = self._counts.copy() if resume else np.empty(self.n_clusters)
             n_steps, rows_since_reassignment, mean_cost = _core.minibatch_advance(
                 ctx,
@@ -180,7 +182,9 @@ class MiniBatchKMeans(SeededCentroidModel):
                 one_step=one_step,
                 batch_size=self.batch_size,
                 init_size=self.init_size or 0,
-                max_no_improvement=-1 if self.max_no_improvement is None else self.max_no_improvement,
+                max_no_improvement=-1
+                if self.max_no_improvement is None
+                else self.max_no_improvement,
                 reassignment_ratio=self.reassignment_ratio,
                 n_steps=self.n_steps_ if resume else 0,
                 rows_since_reassignment=self._rows_since_reassignment if resume else 0,

@@ -17,7 +17,8 @@ static gj_status prepare(gj_context *ctx, const gj_kmeans_model *model, const gj
     GJ_REQUIRE(ctx, x->cols == stored->cols && stored->rows <= 1 << 29,
                "X has %" PRId64 " columns, but the centres are %" PRId64 " by %" PRId64, x->cols,
                stored->rows, stored->cols);
-    if (stored->type == GJ_FLOAT64 && !stored->indptr && stored->stride == x->cols && !points->scales) {
+    if (stored->type == GJ_FLOAT64 && !stored->indptr && stored->stride == x->cols &&
+        !points->scales) {
         *centers = (double *)stored->values;
         return GJ_OK;
     }

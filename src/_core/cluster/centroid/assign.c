@@ -20,7 +20,8 @@ typedef struct {
     gj_bounds bounds;
 } window;
 
-/* A group should be worth the bookkeeping of a visit, and the bounds must fit the memory promise. */
+/* A group should be worth the bookkeeping of a visit, and the bounds must fit the memory promise.
+ */
 static int64_t choose_group_size(const gj_matrix *x, int64_t count)
 {
     double length = gj_row_length(x), row_bytes = length * (double)gj_type_size(x->type);
@@ -141,8 +142,12 @@ void gj_assigner_relabel(gj_assigner *a, int64_t row, int32_t label)
 static gj_tile tile_of_group(const window *w, int64_t group, const int32_t *rows, int64_t count)
 {
     const gj_assigner *a = w->assigner;
-    return (gj_tile){&w->worker->searcher.block, rows, count, &a->centers.panels,
-                     group * a->group_size, GJ_MIN((group + 1) * a->group_size, a->centers.count)};
+    return (gj_tile){&w->worker->searcher.block,
+                     rows,
+                     count,
+                     &a->centers.panels,
+                     group * a->group_size,
+                     GJ_MIN((group + 1) * a->group_size, a->centers.count)};
 }
 
 /* Labels rows with the nearest centre of the group that they are in, which renews their bounds. */
@@ -271,7 +276,7 @@ static void assign_block(void *shared, gj_chunk chunk)
     const gj_assigner *a = shared;
     worker *scratch = &a->workers[chunk.worker];
     int32_t *labels = a->labels + chunk.begin, *earlier = scratch->earlier_labels;
-    gj_bounds bounds = {chunk.end - chunk.begin, labels, a->upper + chunk.begin,
+    gj_bounds bounds = {chunk.end - chunk.begin,        labels,    a->upper + chunk.begin,
                         lower_of_block(a, chunk.index), a->groups, bounds_stride(a)};
     const window w = {a, scratch, chunk.begin, labels, bounds};
     const int32_t *open = a->fresh ? a->all_rows : scratch->open;
@@ -301,12 +306,15 @@ static void assign_block(void *shared, gj_chunk chunk)
 /* Bounds from a cluster's own surroundings (Rysavy and Hamerly, 2016). */
 static void survey_neighbors(gj_assigner *a, int64_t c)
 {
-    enum { NEAR = 6 };
+    enum {
+        NEAR = 6
+    };
     gj_keyed nearest[NEAR + 2];
     for (int i = 0; i <= NEAR; i++)
         nearest[i] = (gj_keyed){INFINITY, c};
     for (int64_t other = 0; other < a->centers.count; other++) {
-        double gap = a->centers.exact->between(gj_center(&a->centers, c), gj_center(&a->centers, other), a->frame.cols);
+        double gap = a->centers.exact->between(gj_center(&a->centers, c),
+                                               gj_center(&a->centers, other), a->frame.cols);
         int at = NEAR + 1;
         for (; other != c && at > 0 && nearest[at - 1].key > gap; at--)
             nearest[at] = nearest[at - 1];
@@ -322,7 +330,8 @@ static void survey_neighbors(gj_assigner *a, int64_t c)
 
 static gj_status sketch_centers(gj_context *ctx, gj_assigner *a)
 {
-    gj_points centers = {gj_dense(gj_center(&a->centers, 0), GJ_FLOAT64, a->centers.count, a->frame.cols), NULL};
+    gj_points centers = {
+        gj_dense(gj_center(&a->centers, 0), GJ_FLOAT64, a->centers.count, a->frame.cols), NULL};
     GJ_TRY(gj_sketch_points(ctx, a->sketch, &centers, &a->center_sketches));
     gj_sketch_pack(&a->center_sketches, a->order, &a->sketch_panels);
     for (worker *w = a->workers; w < a->workers + a->plan.workers; w++)
@@ -343,7 +352,8 @@ static bool sketch_pays(const gj_assigner *a)
 gj_status gj_assign(gj_context *ctx, gj_assigner *a)
 {
     const double count = (double)a->centers.count;
-    if (a->groups == 1 && !a->fresh && count * count * (double)(a->frame.cols + 16) < 2 * (double)a->data->points.x.rows)
+    if (a->groups == 1 && !a->fresh &&
+        count * count * (double)(a->frame.cols + 16) < 2 * (double)a->data->points.x.rows)
         for (int64_t c = 0; c < a->centers.count; c++)
             survey_neighbors(a, c);
     if (a->sketch)

@@ -44,7 +44,8 @@ typedef struct {
     double (*divide)(const double *high, const double *low, const double divisor[2], int64_t cols,
                      double *center);
 
-    /* Loosens the bounds by how far the centres moved, and lists the rows whose bounds now cross. */
+    /* Loosens the bounds by how far the centres moved, and lists the rows whose bounds now cross.
+     */
     int64_t (*loosen)(const gj_bounds *bounds, const gj_drift *drifts, const float *group_moves,
                       int32_t *open);
 

@@ -100,7 +100,8 @@ static int64_t loosen(const gj_bounds *shared, const gj_drift *drifts, const flo
             vf lower = minus_at_most(vf_load(at), vf_all(group_moves[group]));
             if (bounds.groups == 1) {
                 /* A near centre moved little, and a far one is out of reach however it moved. */
-                vf local = vf_min(minus_at_most(vf_load(at), near_move), minus_at_most(far_gap, upper));
+                vf local =
+                    vf_min(minus_at_most(vf_load(at), near_move), minus_at_most(far_gap, upper));
                 lower = vf_max(vf_max(lower, local), minus_at_most(gap, upper));
             }
             vf_store(at, lower);

@@ -21,15 +21,19 @@ gj_status gj_kmeans_check(gj_context *ctx, const gj_kmeans_options *options, int
                           int64_t cols)
 {
     GJ_TRY(check_count(ctx, options->n_clusters, rows));
-    GJ_REQUIRE(ctx, (unsigned)options->metric <= GJ_KMEANS_COSINE, "unknown metric %d", (int)options->metric);
-    GJ_REQUIRE(ctx, (unsigned)options->init <= GJ_INIT_GIVEN, "unknown init %d", (int)options->init);
+    GJ_REQUIRE(ctx, (unsigned)options->metric <= GJ_KMEANS_COSINE, "unknown metric %d",
+               (int)options->metric);
+    GJ_REQUIRE(ctx, (unsigned)options->init <= GJ_INIT_GIVEN, "unknown init %d",
+               (int)options->init);
     GJ_REQUIRE(ctx, options->n_init >= 1 && options->n_init <= INT32_MAX,
                "n_init=%" PRId64 " must be from 1 to 2^31 - 1", options->n_init);
-    GJ_REQUIRE(ctx, options->max_iter >= 1, "max_iter=%" PRId64 " must be at least 1", options->max_iter);
+    GJ_REQUIRE(ctx, options->max_iter >= 1, "max_iter=%" PRId64 " must be at least 1",
+               options->max_iter);
     GJ_REQUIRE(ctx, options->tol >= 0, "tol=%g must not be negative", options->tol);
     if (options->init != GJ_INIT_GIVEN)
         return GJ_OK;
-    gj_matrix starts = gj_dense(options->starts, GJ_FLOAT64, options->n_init * options->n_clusters, cols);
+    gj_matrix starts =
+        gj_dense(options->starts, GJ_FLOAT64, options->n_init * options->n_clusters, cols);
     GJ_TRY(gj_check_shape(ctx, &starts));
     return gj_check_values(ctx, &starts, "init", NULL);
 }
@@ -78,7 +82,8 @@ gj_status gj_kmeans_start(gj_context *ctx, const gj_dataset *data, const gj_kmea
                : gj_seed_plusplus(ctx, data, k, 0, &rng, rows));
     /* Rows without weight are drawn last, and only for want of others; they must not be centres. */
     for (int64_t c = 0; c < k; c++)
-        gj_expand_point(&data->points, rows[gj_weight_of(data, rows[c]) > 0 ? c : 0], centers + c * cols);
+        gj_expand_point(&data->points, rows[gj_weight_of(data, rows[c]) > 0 ? c : 0],
+                        centers + c * cols);
     return gj_release(ctx, mark, GJ_OK);
 }
 
@@ -185,7 +190,8 @@ static gj_status plusplus(gj_context *ctx, const gj_matrix *x, const double *wei
                           int64_t trials, uint64_t seed, int64_t *rows)
 {
     GJ_REQUIRE(ctx, rows, "the output pointer is null");
-    GJ_REQUIRE(ctx, trials >= 0 && trials <= INT32_MAX, "trials=%" PRId64 " is out of range", trials);
+    GJ_REQUIRE(ctx, trials >= 0 && trials <= INT32_MAX, "trials=%" PRId64 " is out of range",
+               trials);
     gj_dataset data;
     gj_rng rng = gj_rng_stream(seed, 0);
     GJ_TRY(gj_dataset_init(ctx, &data, x, weights, false));

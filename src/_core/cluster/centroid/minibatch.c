@@ -25,7 +25,7 @@ typedef struct {
     const gj_matrix *x; /* or else the reader */
     const gj_row_reader *reader;
     gj_sampler sampler;
-    gj_sums sums;        /* in multiples of weight_unit */
+    gj_sums sums; /* in multiples of weight_unit */
     double weight_unit;
     double *squared_moves;
     bool centers_lag; /* behind the sums */
@@ -50,7 +50,8 @@ static gj_status learner_init(gj_context *ctx, learner *l, const double *weights
     double lightest, heaviest;
     l->k = l->options->kmeans.n_clusters;
     l->directions = l->options->kmeans.metric == GJ_KMEANS_COSINE;
-    GJ_TRY(gj_kmeans_check(ctx, &l->options->kmeans, l->state->n_steps ? INT64_MAX : l->rows, l->cols));
+    GJ_TRY(gj_kmeans_check(ctx, &l->options->kmeans, l->state->n_steps ? INT64_MAX : l->rows,
+                           l->cols));
     GJ_TRY(gj_check_weights(ctx, weights, l->rows, &lightest, &heaviest));
     GJ_REQUIRE(ctx, heaviest > 0, "sample_weight is zero for every row");
     GJ_TRY(gj_sampler_init(ctx, &l->sampler, NULL, lightest < heaviest ? weights : NULL, l->rows));
@@ -80,7 +81,8 @@ static gj_status read_rows(gj_context *ctx, const learner *l, const int64_t *row
 static gj_status read_sample(gj_context *ctx, const learner *l, gj_rng *rng, gj_dataset *sample)
 {
     const gj_minibatch_options *options = l->options;
-    int64_t size = options->init_size ? options->init_size : 3 * GJ_MIN(options->batch_size, l->rows);
+    int64_t size =
+        options->init_size ? options->init_size : 3 * GJ_MIN(options->batch_size, l->rows);
     size = GJ_MIN(size < l->k ? 3 * l->k : size, l->rows);
     int64_t *rows;
     GJ_ALLOC(ctx, rows, size);
@@ -105,7 +107,8 @@ static gj_status pick_best_start(gj_context *ctx, const learner *l, const gj_dat
         double cost = 0;
         GJ_TRY(gj_kmeans_start(ctx, sample, options, attempt, start));
         if (options->n_init > 1)
-            GJ_TRY(gj_nearest(ctx, &sample->points, start, l->k, sample->weights, NULL, NULL, &cost));
+            GJ_TRY(
+                gj_nearest(ctx, &sample->points, start, l->k, sample->weights, NULL, NULL, &cost));
         if (cost < least) {
             least = cost;
             GJ_COPY(l->state->centers, start, l->k * l->cols);
@@ -153,7 +156,8 @@ static gj_status start(gj_context *ctx, learner *l, double *variance)
 static gj_status resume(gj_context *ctx, learner *l)
 {
     gj_mark mark = gj_here(ctx);
-    gj_dataset absorbed = {.points = {gj_dense(l->state->centers, GJ_FLOAT64, l->k, l->cols), NULL}};
+    gj_dataset absorbed = {
+        .points = {gj_dense(l->state->centers, GJ_FLOAT64, l->k, l->cols), NULL}};
     double *weights;
     int32_t *labels;
     GJ_ALLOC(ctx, weights, l->k);
@@ -181,15 +185,18 @@ static bool earns_its_place(gj_context *ctx, const learner *l, int64_t c, double
     const double *centers = l->state->centers, *counts = l->state->counts;
     double worth = mean_cost * gj_sum(counts, l->k) / (double)l->k;
     for (int64_t other = 0; other < l->k; other++)
-        if (other != c && counts[c] * gj_exact_kernels_for(ctx)->between(centers + c * l->cols, centers + other * l->cols, l->cols) <= worth)
+        if (other != c &&
+            counts[c] * gj_exact_kernels_for(ctx)->between(centers + c * l->cols,
+                                                           centers + other * l->cols, l->cols) <=
+                worth)
             return false;
     return true;
 }
 
 /* Moves the lightest centres onto rows of the batch, drawn by their `costs` so that none lands on
  * another centre, and gives them the least surviving count. */
-static gj_status reassign(gj_context *ctx, learner *l, const gj_dataset *batch, double *costs, double mean_cost,
-                          gj_rng *rng)
+static gj_status reassign(gj_context *ctx, learner *l, const gj_dataset *batch, double *costs,
+                          double mean_cost, gj_rng *rng)
 {
     double *counts = l->state->counts;
     const double threshold = l->options->reassignment_ratio * gj_largest_magnitude(counts, l->k);
@@ -241,14 +248,17 @@ static gj_status step(gj_context *ctx, learner *l, const gj_dataset *batch, gj_r
     GJ_ALLOC(ctx, labels, rows);
     GJ_ALLOC(ctx, costs, rows);
     /* A batch with few values leaves most of each centre unread, so the centres can wait. */
-    const bool thin = (double)rows * gj_row_length(&batch->points.x) < 4 * (double)l->cols && batch->points.x.indptr;
+    const bool thin = (double)rows * gj_row_length(&batch->points.x) < 4 * (double)l->cols &&
+                      batch->points.x.indptr;
     bool labelled = false;
     if (thin)
-        GJ_TRY(gj_label_by_sums(ctx, &l->sums, state->centers, batch, labels, costs, &cost, &labelled));
+        GJ_TRY(gj_label_by_sums(ctx, &l->sums, state->centers, batch, labels, costs, &cost,
+                                &labelled));
     if (!labelled) {
         if (l->centers_lag)
             GJ_TRY(update_centers(ctx, l));
-        GJ_TRY(gj_nearest(ctx, &batch->points, state->centers, l->k, batch->weights, labels, costs, &cost));
+        GJ_TRY(gj_nearest(ctx, &batch->points, state->centers, l->k, batch->weights, labels, costs,
+                          &cost));
     }
     GJ_TRY(gj_sums_add(ctx, &l->sums, batch, labels, NULL));
     l->centers_lag = true;
@@ -269,7 +279,8 @@ static gj_status step(gj_context *ctx, learner *l, const gj_dataset *batch, gj_r
         }
         cost /= l->directions ? 2 : 1;
         /* The first step measures only the start. */
-        state->mean_cost = state->n_steps < 2 ? cost : state->mean_cost + smoothing * (cost - state->mean_cost);
+        state->mean_cost =
+            state->n_steps < 2 ? cost : state->mean_cost + smoothing * (cost - state->mean_cost);
     }
     state->n_steps++;
     return GJ_OK;
@@ -305,7 +316,8 @@ static gj_status fit(gj_context *ctx, learner *l, const double *weights)
         GJ_TRY(gj_progress(ctx, "batches", state->n_steps, steps));
         if (state->n_steps == 1)
             continue;
-        if (options->kmeans.tol > 0 && gj_sum(l->squared_moves, l->k) <= options->kmeans.tol * variance)
+        if (options->kmeans.tol > 0 &&
+            gj_sum(l->squared_moves, l->k) <= options->kmeans.tol * variance)
             break;
         stalled = state->mean_cost < lowest ? 0 : stalled + 1;
         lowest = fmin(lowest, state->mean_cost);
@@ -333,9 +345,12 @@ static gj_status fit_reader(gj_context *ctx, const gj_row_reader *reader, int64_
                             const double *weights, const gj_minibatch_options *options,
                             gj_minibatch_state *state)
 {
-    GJ_REQUIRE(ctx, reader && reader->read && reader->rows <= INT64_C(1) << 48 && cols >= 1 && cols <= INT32_MAX,
+    GJ_REQUIRE(ctx,
+               reader && reader->read && reader->rows <= INT64_C(1) << 48 && cols >= 1 &&
+                   cols <= INT32_MAX,
                "the reader is null, or its shape is out of range");
-    learner l = {.options = options, .state = state, .rows = reader->rows, .cols = cols, .reader = reader};
+    learner l = {
+        .options = options, .state = state, .rows = reader->rows, .cols = cols, .reader = reader};
     return fit(ctx, &l, weights);
 }
 

@@ -73,7 +73,9 @@ static gj_status draw_sample(gj_context *ctx, const gj_lloyd *lloyd, gj_rng *rng
     gj_sampler sampler;
     GJ_ALLOC(ctx, shares, lloyd->k);
     for (int64_t c = 0; c < lloyd->k; c++)
-        shares[c] = lloyd->sums.of[c].members ? cost / (double)lloyd->k / gj_sums_weight(&lloyd->sums, c) : 0;
+        shares[c] = lloyd->sums.of[c].members
+                        ? cost / (double)lloyd->k / gj_sums_weight(&lloyd->sums, c)
+                        : 0;
     for (int64_t row = 0; row < data->points.x.rows; row++)
         mass[row] += fmin(shares[lloyd->assigner.labels[row]], 1e300);
     GJ_TRY(gj_sampler_init(ctx, &sampler, mass, data->weights, data->points.x.rows));

@@ -46,8 +46,8 @@ static void load_pool(void *shared, gj_chunk chunk)
 {
     pool *p = shared;
     if (!p->sketch)
-    p->trials.tile->of[GJ_FLOAT32].load(&p->block, p->all_rows + chunk.begin,
-                                        chunk.end - chunk.begin);
+        p->trials.tile->of[GJ_FLOAT32].load(&p->block, p->all_rows + chunk.begin,
+                                            chunk.end - chunk.begin);
     for (int64_t row = chunk.begin; row < chunk.end; row++)
         set_limit(p, row);
 }
@@ -64,14 +64,16 @@ static void sum_gains(void *shared, gj_chunk chunk)
         for (int64_t at = chunk.begin; at < chunk.end; at += STRIP) {
             tile.rows = p->all_rows + at;
             tile.count = GJ_MIN(STRIP, chunk.end - at);
-            for (int64_t i = 0, count = p->trials.tile->hits(&tile, p->limits, hits); i < count; i++) {
+            for (int64_t i = 0, count = p->trials.tile->hits(&tile, p->limits, hits); i < count;
+                 i++) {
                 int32_t row = hits[i].row, lane = hits[i].slot % GJ_PANEL;
                 double gain = p->costs[row] - gj_exact_distance(&p->trials, row, hits[i].slot);
                 gains[lane] += gj_weight_of(p->data, row) * GJ_MAX(gain, 0);
                 p->reached[row] |= (uint16_t)(1 << lane);
             }
         }
-        GJ_COPY(p->gains + chunk.index * p->trials.count + tile.begin, gains, tile.end - tile.begin);
+        GJ_COPY(p->gains + chunk.index * p->trials.count + tile.begin, gains,
+                tile.end - tile.begin);
     }
 }
 
@@ -94,7 +96,8 @@ static gj_status pool_init(gj_context *ctx, pool *p, const gj_dataset *data, dou
     double *values;
     *p = (pool){.data = data, .costs = costs};
     GJ_TRY(gj_frame_init(ctx, &p->frame, GJ_FLOAT32, points, data->largest));
-    GJ_TRY(gj_sketch_create(ctx, &p->frame, points, (double)rows * (double)steps * GJ_PANEL / 4, &p->sketch));
+    GJ_TRY(gj_sketch_create(ctx, &p->frame, points, (double)rows * (double)steps * GJ_PANEL / 4,
+                            &p->sketch));
     GJ_TRY(gj_block_init(ctx, &p->block, p->sketch ? &p->sketch->frame : &p->frame, points, rows));
     GJ_ALLOC(ctx, values, trials * points->x.cols);
     GJ_TRY(gj_centers_init(ctx, &p->trials, values, trials, points, p->sketch ? NULL : &p->frame));
@@ -138,7 +141,8 @@ typedef struct {
     double *costs;
 } seeding;
 
-/* Chooses up to row `limit`. `sources` are the pool's rows in the data, or null if it is the data. */
+/* Chooses up to row `limit`. `sources` are the pool's rows in the data, or null if it is the data.
+ */
 static gj_status choose_from_pool(gj_context *ctx, seeding *s, const gj_dataset *data,
                                   double *costs, const int64_t *sources, int64_t limit)
 {

@@ -15,8 +15,8 @@ static void score_clusters(void *shared, gj_chunk chunk)
     const gj_matrix *x = &job->points->x;
     for (int64_t c = chunk.begin; c < chunk.end; c++) {
         const double weight = gj_sums_weight(job->sums, c);
-        const double *sum = weight > 0 ? job->sums->high + c * gj_sums_stride(x->cols)
-                                       : job->centers + c * x->cols;
+        const double *sum =
+            weight > 0 ? job->sums->high + c * gj_sums_stride(x->cols) : job->centers + c * x->cols;
         const gj_matrix as_row = gj_dense(sum, GJ_FLOAT64, 1, x->cols);
         const double length = job->exact->length(&as_row, 0);
         const double shrink = 1 / (job->points->scales ? sqrt(length) : weight > 0 ? weight : 1);
@@ -32,13 +32,15 @@ static void score_clusters(void *shared, gj_chunk chunk)
 }
 
 gj_status gj_label_by_sums(gj_context *ctx, const gj_sums *sums, const double *centers,
-                           const gj_dataset *batch, int32_t *labels, double *distances, double *cost, bool *trusted)
+                           const gj_dataset *batch, int32_t *labels, double *distances,
+                           double *cost, bool *trusted)
 {
     gj_mark mark = gj_here(ctx);
     const gj_matrix *x = &batch->points.x;
     score_job job = {gj_exact_kernels_for(ctx), sums, centers, &batch->points, NULL};
     GJ_ALLOC(ctx, job.scores, sums->clusters * x->rows);
-    gj_plan plan = gj_plan_loop(ctx, sums->clusters, 0.3 * (double)x->cols + (double)x->rows * gj_row_ns(x));
+    gj_plan plan =
+        gj_plan_loop(ctx, sums->clusters, 0.3 * (double)x->cols + (double)x->rows * gj_row_ns(x));
     GJ_TRY(gj_run(ctx, &plan, score_clusters, &job));
 
     double *least = job.scores, lengths = 0;

@@ -15,7 +15,7 @@ typedef struct {
     struct {
         _Alignas(64) int64_t members; /* rows that have weight */
     } *of;
-    bool *changed;    /* set when a row joins or leaves; the caller clears it */
+    bool *changed; /* set when a row joins or leaves; the caller clears it */
 } gj_sums;
 
 typedef struct {

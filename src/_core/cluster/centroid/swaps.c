@@ -32,13 +32,15 @@ static gj_status price_merges(gj_context *ctx, gj_swaps *swaps, const gj_lloyd *
     GJ_ALLOC(ctx, gaps, run * k);
     for (int64_t first = 0; first < k; first += run) {
         const int64_t count = GJ_MIN(run, k - first);
-        gj_points some = {gj_dense(lloyd->centers + first * swaps->cols, GJ_FLOAT64, count, swaps->cols), NULL};
+        gj_points some = {
+            gj_dense(lloyd->centers + first * swaps->cols, GJ_FLOAT64, count, swaps->cols), NULL};
         GJ_TRY(gj_distance_table(ctx, &some, lloyd->centers, k, GJ_SQUARED, gaps));
         for (int64_t c = first; c < first + count; c++) {
             swaps->merges[c] = (gj_keyed){INFINITY, c};
             swaps->partners[c] = c == 0;
             for (int32_t other = 0; other < k; other++) {
-                double cost = ward(swaps->weights[c], swaps->weights[other], gaps[(c - first) * k + other]);
+                double cost =
+                    ward(swaps->weights[c], swaps->weights[other], gaps[(c - first) * k + other]);
                 if (other != c && cost < swaps->merges[c].key) {
                     swaps->merges[c].key = cost;
                     swaps->partners[c] = other;
@@ -181,7 +183,8 @@ static int64_t pair_up(gj_swaps *swaps, double *centers, double odds, int64_t mo
         int64_t split = swaps->splits[s].index;
         if (swaps->busy[split] || swaps->tried_split[split])
             continue;
-        for (int64_t m = 0; m < swaps->k && -swaps->splits[s].key > odds * swaps->merges[m].key; m++) {
+        for (int64_t m = 0; m < swaps->k && -swaps->splits[s].key > odds * swaps->merges[m].key;
+             m++) {
             int64_t freed = swaps->merges[m].index, kept = swaps->partners[freed];
             if (freed != split && kept != split && !swaps->busy[freed] && !swaps->busy[kept] &&
                 !swaps->tried_merge[freed]) {
