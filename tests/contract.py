@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 import gunjip
 
@@ -14,7 +15,7 @@ ESTIMATORS = [
     for value in (getattr(gunjip, name) for name in gunjip.__all__)
     if inspect.isclass(value) and hasattr(value, "fit")
 ]
-METHODS = ("predict", "predict_proba", "transform", "score_samples", "decision_function", "score")
+METHODS = ("predict", "predict_proba", "transform", "score_samples", "decision_function", "score", "kneighbors")
 
 
 def clustered_rows(n=400):
@@ -47,6 +48,7 @@ class Traits:
     start: Callable = lambda X: {}  # parameters that take the chance out of a fit
     exact_fit: str = "fit"  # the method under which weights equal repeats
     keeps_rows: bool = False
+    negative_weights: bool = False
 
     @staticmethod
     def methods(model):
@@ -69,11 +71,16 @@ CENTROIDS = {
 TRAITS = {
     "KMeans": Traits(**CENTROIDS, other_defaults=("algorithm",)),
     "MiniBatchKMeans": Traits(**CENTROIDS, exact_fit="partial_fit"),
+    "DBSCAN": Traits({"eps": 1.7}, radii=("eps",), keeps_rows=True, negative_weights=True),
+    "NearestNeighbors": Traits(unitless=in_units({"kneighbors": 1})),
+    "LocalOutlierFactor": Traits({"novelty": True}, unitless=in_units({"score_samples": 0})),
 }
 # Parameters, and the shape of uniform rows, that make a fit last a minute or more.
 LONG_FITS = {
     "KMeans": ({"n_clusters": 500, "n_init": 1000}, (100_000, 20)),
     "MiniBatchKMeans": ({"max_iter": 10**6, "max_no_improvement": None}, (100_000, 20)),
+    "DBSCAN": ({"eps": 0.1, "metric": "canberra"}, (300_000, 20)),
+    "LocalOutlierFactor": ({}, (600_000, 40)),
 }
 
 
@@ -97,7 +104,10 @@ def takes_weights(cls):
 def results(model, X, fitted=True):
     """All that a model says of `X`, and with `fitted` its numeric attributes, by name."""
     found = {name: getattr(model, name)(X) for name in Traits.methods(model)}
+    if "kneighbors" in found:
+        found["kneighbors"] = found["kneighbors"][0]
     for name, value in vars(model).items() if fitted else ():
+        value = value.toarray() if sparse.issparse(value) else value
         if name.endswith("_") and np.asarray(value).dtype.kind in "biuf":
             found[name] = value
     return {name: np.asarray(value) for name, value in found.items()}

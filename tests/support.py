@@ -35,6 +35,20 @@ def squared_distances(X, Y):
     return np.stack([((X - y) ** 2).sum(axis=1) for y in Y], axis=1)
 
 
+def reference_distances(X, Y):
+    """Squared, and summed in the core's order, so that ties are the core's too."""
+    X, Y = np.asarray(X, float), np.asarray(Y, float)
+    whole = X.shape[1] // 8 * 8
+
+    def added(columns, total):
+        for j in columns:
+            total = total + (X[:, j, None] - Y[:, j]) ** 2
+        return total
+
+    a, b, c, d, e, f, g, h = (added(range(part, whole, 8), 0.0) for part in range(8))
+    return added(range(whole, X.shape[1]), ((a + b) + (c + d)) + ((e + f) + (g + h)))
+
+
 def partition(labels):
     """Labels renumbered by first appearance; negative labels stay."""
     seen = {}

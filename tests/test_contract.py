@@ -182,6 +182,8 @@ def test_an_integer_weight_acts_as_a_repeated_row(cls, X):
 def test_bad_weights_are_named(cls, X, bad):
     if not takes_weights(cls):
         pytest.skip("takes no weights")
+    if bad < 0 and traits(cls).negative_weights:
+        pytest.skip("documents negative weights")
     weights = np.ones(len(X))
     weights[7] = bad
     with pytest.raises(ValueError, match=r"sample_weight.* entry 7"):
@@ -418,6 +420,8 @@ def test_memory_is_linear_in_the_rows(cls):
 
 @linux_only
 def test_ctrl_c_stops_a_long_fit_and_leaves_the_model_whole(cls, X):
+    if cls.__name__ not in LONG_FITS:
+        pytest.skip("its fit only stores or indexes the rows")
     model = build(cls).fit(X)
     params, shape = LONG_FITS[cls.__name__]
     model.set_params(**params)

@@ -3,6 +3,8 @@
 #define GUNJIP_H
 
 #include "core.h"
+#include "distance.h"
 #include "kmeans.h"
+#include "neighbors.h"
 
 #endif

@@ -18,13 +18,13 @@ core_includes = [public_includes, include_directories('.')]
 core_dependencies = [dependency('threads'), cc.find_library('m', required: false)]
 
 core_sources = files(
+  host_machine.system() == 'windows' ? 'base/system_windows.c' : 'base/system_posix.c',
   'base/context.c',
   'base/cpu.c',
   'base/matrix.c',
   'base/parallel.c',
   'base/random.c',
   'base/sort.c',
-  host_machine.system() == 'windows' ? 'base/system_windows.c' : 'base/system_posix.c',
   'cluster/centroid/apply.c',
   'cluster/centroid/assign.c',
   'cluster/centroid/groups.c',
@@ -36,17 +36,33 @@ core_sources = files(
   'cluster/centroid/sparse_step.c',
   'cluster/centroid/sums.c',
   'cluster/centroid/swaps.c',
+  'cluster/density/dbscan.c',
+  'distance/batch.c',
   'distance/centers.c',
   'distance/dataset.c',
   'distance/frame.c',
+  'distance/mapping.c',
   'distance/nearest.c',
+  'distance/pairwise.c',
   'distance/sketch.c',
+  'distance/space.c',
   'distance/table.c',
+  'neighbors/copies.c',
+  'neighbors/index.c',
+  'neighbors/labels.c',
+  'neighbors/nearest.c',
+  'neighbors/radius.c',
+  'neighbors/scan.c',
+  'neighbors/search.c',
+  'neighbors/tree.c',
+  'outlier/lof.c',
 )
 
 # Compiled once for each instruction set; see simd/dispatch.h.
 simd_sources = files(
   'cluster/centroid/kernels_simd.c',
+  'distance/kernels_simd.c',
+  'neighbors/kernels_simd.c',
   'simd/exact_simd.c',
   'simd/tile_simd.c',
 )

@@ -1,23 +1,14 @@
 """Fast, exact clustering with scikit-learn's interface."""
 
-from gunjip import _core, cluster, datasets
+from gunjip import _core, cluster, datasets, distance, neighbors, outlier
 from gunjip._base.errors import ConvergenceWarning, NotFittedError
 from gunjip._base.runtime import threads
-from gunjip.cluster import KMeans, MiniBatchKMeans, kmeans_plusplus
+from gunjip.cluster import DBSCAN, KMeans, kmeans_plusplus, MiniBatchKMeans
 from gunjip.datasets import load_penguins, make_blobs, make_moons
+from gunjip.distance import pairwise_distances, set_distance, distance_to_similarity, similarity_to_distance
+from gunjip.neighbors import KDTree, NearestNeighbors
+from gunjip.outlier import LocalOutlierFactor
 
 __version__ = _core.version()
 
-__all__ = [
-    "ConvergenceWarning",
-    "KMeans",
-    "MiniBatchKMeans",
-    "NotFittedError",
-    "cluster",
-    "datasets",
-    "kmeans_plusplus",
-    "load_penguins",
-    "make_blobs",
-    "make_moons",
-    "threads",
-]
+__all__ = ['ConvergenceWarning', 'DBSCAN', 'KDTree', 'KMeans', 'LocalOutlierFactor', 'MiniBatchKMeans', 'NearestNeighbors', 'NotFittedError', 'cluster', 'datasets', 'distance', 'distance_to_similarity', 'kmeans_plusplus', 'load_penguins', 'make_blobs', 'make_moons', 'neighbors', 'outlier', 'pairwise_distances', 'set_distance', 'similarity_to_distance', 'threads']

@@ -102,14 +102,41 @@ void *gj_alloc(gj_context *ctx, int64_t count, size_t size)
     return start + (ALIGNMENT - (uintptr_t)start % ALIGNMENT) % ALIGNMENT;
 }
 
+static void free_down_to(const gj_allocator *allocator, gj_allocation *block, gj_mark mark)
+{
+    while (block != mark) {
+        gj_allocation *older = block->older;
+        allocator->release(allocator->user, block);
+        block = older;
+    }
+}
+
 gj_status gj_release(gj_context *ctx, gj_mark mark, gj_status status)
 {
-    while (ctx->newest != mark) {
-        gj_allocation *block = ctx->newest;
-        ctx->newest = block->older;
-        ctx->options.allocator.release(ctx->options.allocator.user, block);
-    }
+    free_down_to(&ctx->options.allocator, ctx->newest, mark);
+    ctx->newest = mark;
     return status;
+}
+
+void gj_keep(gj_context *ctx, gj_keeper *keeper)
+{
+    *keeper = (gj_keeper){ctx->options.allocator, ctx->newest};
+    ctx->newest = NULL;
+}
+
+void gj_free_kept(gj_keeper keeper)
+{
+    free_down_to(&keeper.allocator, keeper.newest, NULL);
+}
+
+gj_status gj_require_memory(gj_context *ctx, double bytes, const char *purpose, const char *advice)
+{
+    /* Asking the system takes longer than filling a small array. */
+    const double left = bytes < 32e6 ? INFINITY : gj_system_memory();
+    if (bytes <= left)
+        return GJ_OK;
+    return gj_fail(ctx, GJ_NO_MEMORY, "%s needs %.0f bytes (%.3g GB), but only %.3g GB are available; %s",
+                   purpose, bytes, bytes / 1e9, left / 1e9, advice);
 }
 
 gj_status gj_poll(gj_context *ctx)

@@ -2,6 +2,8 @@
 #ifndef GJ_BASE_CONTEXT_H
 #define GJ_BASE_CONTEXT_H
 
+#include <stdatomic.h>
+
 #include "base/common.h"
 #include "base/cpu.h"
 
@@ -13,6 +15,7 @@ struct gj_context {
     bool simd_misspelt;
     gj_allocation *newest;
     struct gj_pool *pool;
+    _Atomic gj_status stop; /* why the running loop must end, if it must */
     double unshared_ns; /* work done alone that threads could have shared */
     const char *stage;
     int64_t done, total;
@@ -59,6 +62,18 @@ static inline gj_mark gj_here(const gj_context *ctx)
 
 /* Frees what was allocated since `mark`, and passes `status` on. */
 gj_status gj_release(gj_context *ctx, gj_mark mark, gj_status status);
+
+/* Allocations that outlive their call, for a handle. */
+typedef struct {
+    gj_allocator allocator;
+    gj_allocation *newest;
+} gj_keeper;
+
+/* Hands over all that the call has allocated so far. */
+void gj_keep(gj_context *ctx, gj_keeper *keeper);
+
+/* By value, since the keeper may lie in the memory that it holds. */
+void gj_free_kept(gj_keeper keeper);
 
 gj_status gj_begin_call(gj_context *ctx);
 

@@ -146,6 +146,34 @@ gj_status gj_check_values(gj_context *ctx, const gj_matrix *x, const char *name,
                    name, value, limit, number, column);
 }
 
+static int64_t first_negative_value(gj_row row, gj_type type)
+{
+    int64_t j = 0;
+    while (j < row.count && gj_value(row.values, type, j) >= 0)
+        j++;
+    return j;
+}
+
+static int64_t first_row_with_negative_value(const gj_matrix *x, int64_t begin, int64_t end)
+{
+    while (begin < end && first_negative_value(gj_row_of(x, begin), x->type) == gj_row_of(x, begin).count)
+        begin++;
+    return begin;
+}
+
+gj_status gj_check_not_negative(gj_context *ctx, const gj_matrix *x)
+{
+    int64_t i;
+    GJ_TRY(find_bad_row(ctx, x, first_row_with_negative_value, &i));
+    if (i == x->rows)
+        return GJ_OK;
+    gj_row row = gj_row_of(x, i);
+    int64_t j = first_negative_value(row, x->type);
+    return gj_fail(ctx, GJ_INVALID,
+                   "Negative values in data cannot be distances: X contains %g at row %" PRId64 ", column %" PRId64,
+                   gj_value(row.values, x->type, j), i, row.columns ? row.columns[j] : j);
+}
+
 static gj_status check_matrix(gj_context *ctx, const gj_matrix *x)
 {
     GJ_TRY(gj_check_shape(ctx, x));

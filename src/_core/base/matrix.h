@@ -87,6 +87,9 @@ gj_status gj_check_shape(gj_context *ctx, const gj_matrix *x);
 gj_status gj_check_values(gj_context *ctx, const gj_matrix *x, const char *name,
                           const int64_t *numbers);
 
+/* For a table of distances. */
+gj_status gj_check_not_negative(gj_context *ctx, const gj_matrix *x);
+
 /* Writes row `i`, zeros included, times `scale`. */
 void gj_expand_row(const gj_matrix *x, int64_t i, double scale, double *out);
 

@@ -28,12 +28,13 @@ typedef struct {
  * caller changes them only after clearing `open` and then seeing `inside` at zero. So the caller
  * waits for chunks in progress, never for a worker that has yet to wake. */
 struct gj_pool {
+    gj_context *ctx;
     const gj_plan *plan;
     void (*task)(void *job, gj_chunk chunk);
     void *job;
     atomic_int_fast64_t loops;
     atomic_int inside, asleep;
-    atomic_bool open, cancelled, stopping;
+    atomic_bool open, stopping;
     gj_monitor monitor;
     int started, sharing;
     worker workers[]; /* the first is the caller */
@@ -72,16 +73,24 @@ static gj_chunk chunk_at(const gj_plan *plan, int64_t index, int worker_index)
     return (gj_chunk){index, begin, GJ_MIN(begin + plan->grain, plan->items), worker_index};
 }
 
+/* Only the calling thread may poll. */
+bool gj_stopping(gj_context *ctx, int worker_index)
+{
+    if (worker_index == 0 && ctx->stop == GJ_OK && gj_poll(ctx) != GJ_OK)
+        gj_stop(ctx, GJ_CANCELLED);
+    return ctx->stop != GJ_OK;
+}
+
 /* A worker starts on its own share, which its cache holds from the last loop over the same rows,
- * and then helps with the others. Only the caller has a context to poll. */
-static void run_shares(gj_pool *pool, int worker_index, gj_context *ctx)
+ * and then helps with the others. */
+static void run_shares(gj_pool *pool, int worker_index)
 {
     for (int turn = 0; turn < pool->sharing; turn++) {
         worker *owner = &pool->workers[(worker_index + turn) % pool->sharing];
-        for (int64_t index; !pool->cancelled && (index = owner->next_chunk++) < owner->end_chunk;) {
+        for (int64_t index; (index = owner->next_chunk++) < owner->end_chunk;) {
             pool->task(pool->job, chunk_at(pool->plan, index, worker_index));
-            if (ctx && gj_poll(ctx) != GJ_OK)
-                pool->cancelled = true;
+            if (gj_stopping(pool->ctx, worker_index))
+                return;
         }
     }
 }
@@ -123,7 +132,7 @@ static void worker_main(void *argument)
             return;
         pool->inside++;
         if (pool->open && self->index < pool->sharing)
-            run_shares(pool, self->index, NULL);
+            run_shares(pool, self->index);
         pool->inside--;
     }
 }
@@ -163,17 +172,19 @@ gj_status gj_run(gj_context *ctx, const gj_plan *plan, void (*task)(void *job, g
     if (plan->workers > 1 && (ctx->unshared_ns += plan->nanoseconds) > START_NS)
         start_threads(ctx, (int)fmin(plan->workers, 1 + ctx->unshared_ns / START_NS));
     gj_pool *pool = ctx->pool;
+    atomic_store_explicit(&ctx->stop, GJ_OK, memory_order_relaxed);
     if (plan->workers == 1 || !pool) {
         for (int64_t index = 0; index < plan->chunks; index++) {
             task(job, chunk_at(plan, index, 0));
-            GJ_TRY(gj_poll(ctx));
+            if (gj_stopping(ctx, 0))
+                break;
         }
-        return GJ_OK;
+        return ctx->stop;
     }
     pool->plan = plan;
     pool->task = task;
     pool->job = job;
-    pool->cancelled = false;
+    pool->ctx = ctx;
     pool->sharing = GJ_MIN(plan->workers, pool->started + 1);
     for (int i = 0; i < pool->sharing; i++) {
         pool->workers[i].next_chunk = plan->chunks * i / pool->sharing;
@@ -181,11 +192,14 @@ gj_status gj_run(gj_context *ctx, const gj_plan *plan, void (*task)(void *job, g
     }
     pool->open = true;
     announce(pool);
-    run_shares(pool, 0, ctx);
+    run_shares(pool, 0);
     pool->open = false;
-    for (unsigned attempt = 0; pool->inside; attempt++)
+    for (unsigned attempt = 0; pool->inside; attempt++) {
         back_off((int)(attempt % 64));
-    return pool->cancelled ? GJ_CANCELLED : GJ_OK;
+        if (attempt % 64 == 63)
+            gj_stopping(ctx, 0);
+    }
+    return ctx->stop;
 }
 
 void gj_stop_threads(gj_context *ctx)

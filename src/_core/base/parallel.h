@@ -25,9 +25,18 @@ gj_plan gj_plan_chunks(gj_context *ctx, int64_t items, int64_t grain, double ite
 /* The same, with chunks of some tens of microseconds. */
 gj_plan gj_plan_loop(gj_context *ctx, int64_t items, double item_ns);
 
-/* Returns once every chunk has run, or GJ_CANCELLED once none is running. */
+/* Returns once every chunk has run or, if the loop was stopped, once none is running. */
 gj_status gj_run(gj_context *ctx, const gj_plan *plan, void (*task)(void *job, gj_chunk chunk),
                  void *job);
+
+/* For a task whose chunk may be long: whether to give it up. */
+bool gj_stopping(gj_context *ctx, int worker);
+
+/* For a task: ends the loop, and has gj_run() return `status`. */
+static inline void gj_stop(gj_context *ctx, gj_status status)
+{
+    ctx->stop = status;
+}
 
 void gj_stop_threads(gj_context *ctx);
 

@@ -42,6 +42,9 @@ double gj_seconds(void);
 /* malloc, with huge pages for large blocks where the system has them. */
 void *gj_system_allocate(size_t bytes);
 
+/* The bytes that the machine, any container and the process's own limits have left. */
+double gj_system_memory(void);
+
 /* The cores that affinity and any container quota leave to the process. */
 int gj_system_cores(void);
 

@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -105,7 +106,7 @@ static int read_numbers(const char *mount, const char *group, const char *name, 
     return found;
 }
 
-static int quota_of_group(const char *group)
+static double quota_of_group(const char *group)
 {
     const char *v1 = "/sys/fs/cgroup/cpu";
     long long quota[2], period[2];
@@ -116,29 +117,63 @@ static int quota_of_group(const char *group)
         return INT_MAX;
     if (quota[0] <= 0 || period[0] <= 0)
         return INT_MAX;
-    return (int)GJ_MIN(gj_ceil_div(quota[0], period[0]), INT_MAX);
+    return fmin((double)gj_ceil_div(quota[0], period[0]), INT_MAX);
 }
 
-/* The tightest quota on the process's control group or any of its ancestors. */
-static int container_quota(void)
+static double memory_of_group(const char *group)
 {
-    int cores = quota_of_group("");
+    long long limit[2];
+    bool limited = read_numbers("/sys/fs/cgroup", group, "memory.max", limit) == 1 ||
+                   read_numbers("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes", limit) == 1;
+    return limited ? (double)limit[0] : INFINITY;
+}
+
+/* The tightest limit on the process's control group or any of its ancestors. */
+static double container_limit(const char *controller, double (*limit_of)(const char *group))
+{
+    double limit = limit_of("");
     FILE *file = fopen("/proc/self/cgroup", "re");
     if (!file)
-        return cores;
+        return limit;
     char line[800];
     while (fgets(line, sizeof line, file)) {
         line[strcspn(line, "\n")] = '\0';
-        char *group = strchr(line, '/');
-        if (!group || !(strstr(line, "::") || strstr(line, ":cpu:") || strstr(line, ":cpu,")))
+        char *group = strchr(line, '/'), *named = strstr(line, controller);
+        if (!group || !(strstr(line, "::") || (named && strchr(":,", named[strlen(controller)]))))
             continue;
-        for (; group[0] && group[1]; *strrchr(group, '/') = '\0') {
-            int quota = quota_of_group(group);
-            cores = GJ_MIN(cores, quota);
-        }
+        for (; group[0] && group[1]; *strrchr(group, '/') = '\0')
+            limit = fmin(limit, limit_of(group));
     }
     fclose(file);
-    return cores;
+    return limit;
+}
+
+/* A line such as "VmRSS: 123 kB", in bytes. */
+static double read_size(const char *path, const char *field, double otherwise)
+{
+    FILE *file = fopen(path, "re");
+    char line[200];
+    while (file && fgets(line, sizeof line, file))
+        if (!strncmp(line, field, strlen(field)))
+            otherwise = 1024 * (double)strtoll(line + strlen(field), NULL, 10);
+    if (file)
+        fclose(file);
+    return otherwise;
+}
+
+static double left_under(int resource, const char *field)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
+        return INFINITY;
+    return (double)limit.rlim_cur - read_size("/proc/self/status", field, 0);
+}
+
+double gj_system_memory(void)
+{
+    double bytes = read_size("/proc/meminfo", "MemAvailable:", INFINITY);
+    bytes = fmin(bytes, container_limit(":memory", memory_of_group) - read_size("/proc/self/status", "RssAnon:", 0));
+    return fmax(fmin(bytes, fmin(left_under(RLIMIT_AS, "VmSize:"), left_under(RLIMIT_DATA, "VmData:"))), 0);
 }
 
 int gj_system_cores(void)
@@ -146,7 +181,7 @@ int gj_system_cores(void)
     /* Read once: the files cost more than a small fit. */
     static atomic_int quota;
     if (!quota)
-        quota = container_quota();
+        quota = (int)container_limit(":cpu", quota_of_group);
     cpu_set_t allowed;
     int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                     ? CPU_COUNT(&allowed)
@@ -154,6 +189,11 @@ int gj_system_cores(void)
     return GJ_MIN(cores, quota);
 }
 #else
+double gj_system_memory(void)
+{
+    return (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+}
+
 int gj_system_cores(void)
 {
     return (int)sysconf(_SC_NPROCESSORS_ONLN);

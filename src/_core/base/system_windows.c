@@ -73,6 +73,12 @@ void *gj_system_allocate(size_t bytes)
     return malloc(bytes);
 }
 
+double gj_system_memory(void)
+{
+    MEMORYSTATUSEX status = {.dwLength = sizeof status};
+    return GlobalMemoryStatusEx(&status) ? (double)status.ullAvailPhys : INFINITY;
+}
+
 int gj_system_cores(void)
 {
     /* The mask covers one processor group, so it speaks only when it is narrowed. */

@@ -3,4 +3,6 @@
 """The C core, as Python sees it. Bindings convert and check sizes; they decide nothing."""
 
 include "base.pxi"
+include "distance.pxi"
+include "neighbors.pxi"
 include "kmeans.pxi"

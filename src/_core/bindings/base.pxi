@@ -1,5 +1,9 @@
+from cpython.buffer cimport (PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBUF_WRITABLE, PyBuffer_Release,
+                             PyObject_GetBuffer)
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+
+import threading
 
 import numpy as np
 
@@ -37,8 +41,13 @@ cdef extern from "gunjip/core.h" nogil:
     const char *gj_context_simd(const gj_context *)
     int gj_available_threads()
     const char *gj_version()
+    gj_status gj_require_memory(gj_context *, double, const char *, const char *)
     gj_status gj_matrix_check(gj_context *, const gj_matrix *)
     gj_status gj_matrix_transpose(gj_context *, const gj_matrix *, void *)
+
+
+# What a callback raised, to be raised again once the core has returned.
+cdef object pending = threading.local()
 
 
 def version():
@@ -56,7 +65,7 @@ cdef c_bool poll(void *user, const char *stage, int64_t done, int64_t total) noe
         if ctx.reporter is not None:
             ctx.reporter.report(stage.decode(), done, total)
     except BaseException as error:
-        ctx.pending = error
+        pending.error = error
         return False
     return True
 
@@ -66,7 +75,6 @@ cdef class Context:
 
     cdef gj_context *handle
     cdef object reporter
-    cdef object pending  # raised inside a callback, to be raised again once the core has returned
 
     def __cinit__(self, int threads, reporter=None):
         cdef gj_context_options options = no_options
@@ -94,10 +102,13 @@ cdef class Context:
     def simd(self):
         return gj_context_simd(self.handle).decode() if self.handle else None
 
+    def require_memory(self, double size, str purpose, str advice):
+        self.check(gj_require_memory(self.handle, size, purpose.encode(), advice.encode()))
+
     cdef int check(self, gj_status status) except -1:
         if status == GJ_OK:
             return 0
-        error, self.pending = self.pending, None
+        error = vars(pending).pop("error", None)
         if error is None:
             message = gj_context_message(self.handle).decode()
             error = MemoryError(message) if status == GJ_NO_MEMORY else ValueError(message)
@@ -161,13 +172,12 @@ cdef class Reader:
 
     cdef gj_row_reader view
     cdef int64_t cols
-    cdef Context ctx
     cdef object fetch
     cdef Matrix latest
 
-    def __cinit__(self, Context ctx not None, fetch, int64_t rows, int64_t cols):
+    def __cinit__(self, fetch, int64_t rows, int64_t cols):
         self.view.rows, self.view.read, self.view.user = rows, read_rows, <void *>self
-        self.cols, self.ctx, self.fetch = cols, ctx, fetch
+        self.cols, self.fetch = cols, fetch
 
 
 cdef c_bool read_rows(void *user, const int64_t *rows, int64_t count,
@@ -179,7 +189,7 @@ cdef c_bool read_rows(void *user, const int64_t *rows, int64_t count,
         reader.latest = fetched
         out[0] = fetched.view
     except BaseException as error:
-        reader.ctx.pending = error
+        pending.error = error
         return False
     return True
 
@@ -190,15 +200,42 @@ cdef int expect_size(int64_t size, int64_t wanted) except -1:
     return 0
 
 
-cdef const double *optional_doubles(const double[::1] values, int64_t count) except? NULL:
-    if values is None:
+cdef void *start_of(array, int64_t count, bytes codes, int size, int flags) except? NULL:
+    """Null for None. The array must be contiguous, and must outlive the pointer."""
+    cdef Py_buffer view
+    if array is None:
         return NULL
-    expect_size(values.shape[0], count)
-    return &values[0]
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT | flags)
+    cdef void *start = view.buf
+    cdef bint typed = view.itemsize == size and view.format[0] in codes
+    cdef int64_t length = view.len // size
+    PyBuffer_Release(&view)
+    if not typed:
+        raise TypeError(f"an array of {array.dtype} is not of the expected type")
+    expect_size(length, count)
+    return start
+
+
+cdef const double *doubles(array, int64_t count) except? NULL:
+    return <const double *>start_of(array, count, b"d", 8, 0)
+
+
+cdef const int64_t *longs(array, int64_t count) except? NULL:
+    return <const int64_t *>start_of(array, count, b"lq", 8, 0)
+
+
+cdef double *out_doubles(array, int64_t count) except? NULL:
+    return <double *>start_of(array, count, b"d", 8, PyBUF_WRITABLE)
+
+
+cdef int64_t *out_longs(array, int64_t count) except? NULL:
+    return <int64_t *>start_of(array, count, b"lq", 8, PyBUF_WRITABLE)
 
 
 cdef void *output_of(array, dtype, int64_t count) except? NULL:
-    """The start of a contiguous array of either float type, which must outlive the pointer."""
-    cdef unsigned char[:, ::1] raw = array.view(np.uint8)
-    expect_size(raw.shape[0] * raw.shape[1], count * dtype.itemsize)
-    return &raw[0, 0]
+    """For an array of either float type."""
+    return start_of(array, count, b"fd", dtype.itemsize, PyBUF_WRITABLE)
+
+
+cdef gj_type type_of(dtype) except *:
+    return GJ_FLOAT32 if dtype.itemsize == 4 else GJ_FLOAT64

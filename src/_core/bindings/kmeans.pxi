@@ -54,7 +54,7 @@ cdef class KMeansOptions:
     """`init` is "k-means++", "random", or a flat array of n_init sets of centres."""
 
     cdef gj_kmeans_options view
-    cdef const double[::1] starts
+    cdef object starts
 
     def __cinit__(self, *, n_clusters, metric, init, n_init, max_iter, tol, refine, seed):
         self.view.n_clusters, self.view.metric = n_clusters, kmeans_metric(metric)
@@ -68,17 +68,17 @@ cdef class KMeansOptions:
 
     cdef gj_kmeans_options for_columns(self, int64_t cols) except *:
         cdef gj_kmeans_options options = self.view
-        options.starts = optional_doubles(self.starts, options.n_init * options.n_clusters * cols)
+        options.starts = doubles(self.starts, options.n_init * options.n_clusters * cols)
         return options
 
 
-def kmeans_fit(Context ctx not None, Matrix x not None, const double[::1] weights,
+def kmeans_fit(Context ctx not None, Matrix x not None, weights,
                KMeansOptions options not None):
     centers = np.empty((options.view.n_clusters, x.view.cols))
     labels = np.empty(x.view.rows, np.int32)
     cdef double[:, ::1] centers_out = centers
     cdef int32_t[::1] labels_out = labels
-    cdef const double *row_weights = optional_doubles(weights, x.view.rows)
+    cdef const double *row_weights = doubles(weights, x.view.rows)
     cdef gj_kmeans_options chosen = options.for_columns(x.view.cols)
     cdef gj_kmeans_summary summary
     cdef gj_status status
@@ -89,11 +89,11 @@ def kmeans_fit(Context ctx not None, Matrix x not None, const double[::1] weight
     return centers, labels, summary.inertia, summary.n_iter, summary.n_filled
 
 
-def kmeans_plusplus(Context ctx not None, Matrix x not None, const double[::1] weights, int64_t k,
+def kmeans_plusplus(Context ctx not None, Matrix x not None, weights, int64_t k,
                     int64_t trials, uint64_t seed):
     rows = np.empty(k, np.int64)
     cdef int64_t[::1] out = rows
-    cdef const double *row_weights = optional_doubles(weights, x.view.rows)
+    cdef const double *row_weights = doubles(weights, x.view.rows)
     cdef gj_status status
     with nogil:
         status = gj_kmeans_plusplus(ctx.handle, &x.view, row_weights, k, trials, seed, &out[0])
@@ -102,10 +102,10 @@ def kmeans_plusplus(Context ctx not None, Matrix x not None, const double[::1] w
 
 
 def kmeans_predict(Context ctx not None, Matrix centers not None, metric, Matrix x not None,
-                   const double[::1] weights, int32_t[::1] labels, bint want_inertia):
+                   weights, int32_t[::1] labels, bint want_inertia):
     """Fills `labels` unless it is None, and returns the inertia if it is wanted."""
     cdef gj_kmeans_model model = gj_kmeans_model(centers.view, kmeans_metric(metric))
-    cdef const double *row_weights = optional_doubles(weights, x.view.rows)
+    cdef const double *row_weights = doubles(weights, x.view.rows)
     cdef int32_t *labels_out = NULL
     cdef double inertia = 0
     cdef gj_status status
@@ -128,7 +128,7 @@ def kmeans_transform(Context ctx not None, Matrix centers not None, metric, Matr
     ctx.check(status)
 
 
-def minibatch_advance(Context ctx not None, source not None, const double[::1] weights,
+def minibatch_advance(Context ctx not None, source not None, weights,
                       KMeansOptions kmeans not None, double[:, ::1] centers not None,
                       double[::1] counts not None, *, bint one_step, batch_size, init_size,
                       max_no_improvement, reassignment_ratio, n_steps, rows_since_reassignment):
@@ -137,7 +137,7 @@ def minibatch_advance(Context ctx not None, source not None, const double[::1] w
     cdef Matrix x = source if reader is None else None
     cdef int64_t rows = x.view.rows if reader is None else reader.view.rows
     cdef int64_t cols = x.view.cols if reader is None else reader.cols
-    cdef const double *row_weights = optional_doubles(weights, rows)
+    cdef const double *row_weights = doubles(weights, rows)
     cdef gj_minibatch_options options = gj_minibatch_options(
         kmeans.for_columns(cols), batch_size, init_size, max_no_improvement, reassignment_ratio)
     cdef gj_minibatch_state state = gj_minibatch_state(

@@ -5,7 +5,7 @@ enum {
 };
 
 /* A sorting network runs on whole rows at once, so it vectorises. */
-static gj_status set_median(gj_context *ctx, const gj_points *points, double *origin)
+gj_status gj_median_point(gj_context *ctx, const gj_points *points, double *origin)
 {
     gj_mark mark = gj_here(ctx);
     const int64_t count = GJ_MIN(MEDIAN_ROWS, points->x.rows), cols = points->x.cols;
@@ -68,7 +68,7 @@ gj_status gj_frame_init(gj_context *ctx, gj_frame *frame, gj_type type, const gj
     GJ_ALLOC_ZEROS(ctx, frame->origin, cols);
     if (frame->sparse)
         return GJ_OK;
-    GJ_TRY(set_median(ctx, points, frame->origin));
+    GJ_TRY(gj_median_point(ctx, points, frame->origin));
     /* The points may be unchecked, and the vectors must fit the frame whatever they hold. */
     for (int64_t j = 0; j < cols; j++)
         frame->origin[j] = fabs(frame->origin[j]) <= 1024 * largest ? frame->origin[j] : 0;

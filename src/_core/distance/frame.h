@@ -10,6 +10,9 @@
 gj_status gj_frame_init(gj_context *ctx, gj_frame *frame, gj_type type, const gj_points *points,
                         double largest);
 
+/* The median, column by column, of a few of the points. */
+gj_status gj_median_point(gj_context *ctx, const gj_points *points, double *origin);
+
 /* Sets the frame's error bounds for sums of `terms` products. */
 void gj_frame_bound_errors(gj_frame *frame, int64_t terms);
 

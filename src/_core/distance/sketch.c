@@ -61,18 +61,15 @@ typedef struct {
     int32_t *all_rows;
 } sketch_job;
 
-static void sketch_strip(const sketch_job *job, gj_block *block, int64_t first, int64_t count)
+void gj_sketch_block(const gj_sketch *sketch, const gj_tile_kernels *kernels, const gj_block *block,
+                     const int32_t *all_rows, int64_t count, gj_block out)
 {
-    const gj_sketch *sketch = job->sketch;
     const int64_t width = sketch->frame.cols;
-    const gj_block out = gj_block_from(job->sketches, first);
     float *lengths = out.lengths;
-    block->first = first;
-    job->tile->of[GJ_FLOAT32].load(block, job->all_rows, count);
     GJ_COPY(lengths, (float *)block->lengths, count);
     GJ_ZERO((float *)block->lengths, count);
-    gj_tile tile = {block, job->all_rows, count, &sketch->basis, 0, width};
-    job->tile->of[GJ_FLOAT32].store(&tile, out.values, width);
+    gj_tile tile = {block, all_rows, count, &sketch->basis, 0, width};
+    kernels->of[GJ_FLOAT32].store(&tile, out.values, width);
     for (int64_t i = 0; i < count; i++) {
         float *row = (float *)out.values + i * width, parts[8] = {0}, rest = lengths[i];
         for (int64_t j = 0; j < width; j += 8)
@@ -89,7 +86,11 @@ static void sketch_strip(const sketch_job *job, gj_block *block, int64_t first, 
 static void sketch_rows(void *shared, gj_chunk chunk)
 {
     const sketch_job *job = shared;
-    sketch_strip(job, &job->blocks[chunk.worker], chunk.begin, chunk.end - chunk.begin);
+    gj_block *block = &job->blocks[chunk.worker];
+    const int64_t count = chunk.end - chunk.begin;
+    block->first = chunk.begin;
+    job->tile->of[GJ_FLOAT32].load(block, job->all_rows, count);
+    gj_sketch_block(job->sketch, job->tile, block, job->all_rows, count, gj_block_from(job->sketches, chunk.begin));
 }
 
 gj_status gj_sketch_points(gj_context *ctx, const gj_sketch *sketch, const gj_points *points,

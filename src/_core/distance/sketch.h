@@ -22,7 +22,11 @@ gj_status gj_sketch_create(gj_context *ctx, const gj_frame *frame, const gj_poin
 gj_status gj_sketch_points(gj_context *ctx, const gj_sketch *sketch, const gj_points *points,
                            const gj_block *sketches);
 
-/* Puts sketch order[slot] in each slot; a null order is the identity. */
+/* The same for the first rows of a loaded block, whose lengths it spoils. `all_rows` counts up. */
+void gj_sketch_block(const gj_sketch *sketch, const gj_tile_kernels *kernels, const gj_block *block,
+                     const int32_t *all_rows, int64_t count, gj_block out);
+
+/* Puts row order[slot] of a float32 block in each slot; a null order is the identity. */
 void gj_sketch_pack(const gj_block *sketches, const int32_t *order, const gj_panels *panels);
 
 /* The window that starts at row `first` of a dense float32 block. */

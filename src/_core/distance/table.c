@@ -13,23 +13,23 @@ typedef struct {
 } table_worker;
 
 typedef struct {
+    gj_context *ctx;
     gj_centers centers;
-    gj_table_kind kind;
+    gj_table table;
     gj_finish finish;
     int64_t segment;
     int32_t *all_rows;
     table_worker *workers;
-    void *out;
     atomic_bool suspect;
 } table_job;
 
 static void write_exact(const table_job *job, int64_t row, int64_t center)
 {
     double squared = gj_exact_distance(&job->centers, row, center);
-    double value = job->kind == GJ_DISTANCE  ? sqrt(squared)
-                   : job->kind == GJ_SQUARED ? squared
+    double value = job->table.kind == GJ_DISTANCE  ? sqrt(squared)
+                   : job->table.kind == GJ_SQUARED ? squared
                                              : squared / 2;
-    gj_set_value(job->out, job->centers.points->x.type, row * job->centers.count + center, value);
+    gj_set_value(job->table.out, job->table.type, row * job->centers.count + center, value);
 }
 
 static void write_without_tile(void *shared, gj_chunk chunk)
@@ -52,12 +52,13 @@ static void write_block(void *shared, gj_chunk chunk)
     if (!kernels->load(&worker->block, job->all_rows, rows))
         job->suspect = true;
     gj_tile tile = {.block = &worker->block, .panels = &job->centers.panels};
-    for (; tile.begin < width; tile.begin = tile.end) {
+    tile.begin = job->table.upper ? chunk.begin : 0;
+    for (; tile.begin < width && !gj_stopping(job->ctx, chunk.worker); tile.begin = tile.end) {
         tile.end = GJ_MIN(tile.begin + job->segment, width);
         for (int64_t at = 0; at < rows; at += STRIP) {
             tile.rows = job->all_rows + at;
             tile.count = GJ_MIN(STRIP, rows - at);
-            void *out = (void *)gj_offset(job->out, type, (chunk.begin + at) * width + tile.begin);
+            void *out = (void *)gj_offset(job->table.out, type, (chunk.begin + at) * width + tile.begin);
             kernels->store(&tile, worker->stored, job->segment);
             int64_t doubts = kernels->finish(&tile, worker->stored, job->segment, &job->finish, out,
                                              width, worker->doubtful);
@@ -73,9 +74,9 @@ static gj_status write_with_tile(gj_context *ctx, table_job *job, double row_ns)
     const gj_points *points = job->centers.points;
     const size_t size = gj_type_size(frame->type);
     double inverse = 1 / frame->unit;
-    job->finish.root = job->kind == GJ_DISTANCE;
+    job->finish.root = job->table.kind == GJ_DISTANCE;
     job->finish.factor = job->finish.root          ? inverse
-                         : job->kind == GJ_SQUARED ? inverse * inverse
+                         : job->table.kind == GJ_SQUARED ? inverse * inverse
                                                    : inverse * inverse / 2;
     /* Cancellation may cost 4 bits of float32 or 10 of float64. The direct form's error is in the
      * distance, not its square, so it can come closer. */
@@ -99,12 +100,12 @@ static gj_status write_with_tile(gj_context *ctx, table_job *job, double row_ns)
 }
 
 gj_status gj_distance_table(gj_context *ctx, const gj_points *points, double *centers,
-                            int64_t count, gj_table_kind kind, void *out)
+                            int64_t count, const gj_table *table)
 {
     gj_mark mark = gj_here(ctx);
-    table_job job = {.kind = kind, .out = out};
+    table_job job = {.ctx = ctx, .table = *table};
     double row_ns = 2 * gj_tile_ns(points, count) + (double)count;
-    GJ_TRY(gj_centers_around(ctx, &job.centers, points->x.type, centers, count, points));
+    GJ_TRY(gj_centers_around(ctx, &job.centers, table->type, centers, count, points));
     if (job.centers.frame) {
         GJ_TRY(write_with_tile(ctx, &job, row_ns));
     } else {

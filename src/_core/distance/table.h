@@ -10,8 +10,15 @@ typedef enum {
     GJ_HALF_SQUARED /* one minus the cosine, for unit vectors */
 } gj_table_kind;
 
-/* Writes points->x.rows by `count` values of the points' type, and refuses bad values. */
+typedef struct {
+    gj_table_kind kind;
+    gj_type type;
+    void *out;
+    bool upper; /* nothing below the diagonal is needed */
+} gj_table;
+
+/* Writes points->x.rows by `count` values, and refuses bad ones among the points. */
 gj_status gj_distance_table(gj_context *ctx, const gj_points *points, double *centers,
-                            int64_t count, gj_table_kind kind, void *out);
+                            int64_t count, const gj_table *table);
 
 #endif

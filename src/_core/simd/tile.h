@@ -71,6 +71,7 @@ typedef struct {
 
 typedef struct {
     int32_t row, slot;
+    float value; /* from `hits` only */
 } gj_hit;
 
 /* How `finish` turns values into output: factor * v, or factor * sqrt(v). */

@@ -78,12 +78,17 @@ GJ_INLINE void float_epilogue(enum epilogue epilogue, sink *out, const gj_tile *
                 bits[r / 4] |= (uint64_t)vf_at_most(sums[r][v], limit)
                                << (r % 4 * GJ_PANEL + v * VF_LANES);
         }
+        if (!(bits[0] | bits[(height - 1) / 8] | bits[(height - 1) / 4]))
+            return;
+        float values[MAX_HEIGHT * GJ_PANEL];
+        UNROLL
+        for (int i = 0; i < height * vectors; i++)
+            vf_store(values + i / vectors * GJ_PANEL + i % vectors * VF_LANES, sums[i / vectors][i % vectors]);
         UNROLL
         for (int word = 0; word < (height + 3) / 4; word++)
             for (uint64_t left = bits[word]; left; left &= left - 1) {
-                int bit = __builtin_ctzll(left);
-                *out->hits++ = (gj_hit){tile->rows[at + 4 * word + bit / GJ_PANEL],
-                                        (int32_t)slot + bit % GJ_PANEL};
+                int bit = 64 * word + __builtin_ctzll(left);
+                *out->hits++ = (gj_hit){tile->rows[at + bit / GJ_PANEL], (int32_t)slot + bit % GJ_PANEL, values[bit]};
             }
     }
 }
@@ -118,15 +123,16 @@ static __attribute__((noinline)) void sweep_best_two(const gj_tile *tile, vf *re
     sweep_vf(tile, BEST_TWO, &(sink){.best = best, .second = second});
 }
 
-/* Leaves in lane i of best[0] and second[0] the two least keys of row i. */
+/* Leaves the two least keys of row i in lane i of `least` and `next`. */
 GJ_INLINE void reduce_best_two(const vf *rows_best, const vf *rows_second, vf *least, vf *next)
 {
     vf best[VF_LANES], second[VF_LANES];
     UNROLL
     for (int level = 0; level < VF_LEVELS; level++) {
         const vf *b = level ? best : rows_best, *s = level ? second : rows_second;
+        const int pairs = VF_LANES >> (level + 1);
         UNROLL
-        for (int i = 0; i < VF_LANES >> (level + 1); i++) {
+        for (int i = 0; i < pairs; i++) {
             vf even = vf_halve(b[2 * i], b[2 * i + 1], level, false);
             vf odd = vf_halve(b[2 * i], b[2 * i + 1], level, true);
             vf runner_up = vf_min_key(vf_halve(s[2 * i], s[2 * i + 1], level, false),

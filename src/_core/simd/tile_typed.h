@@ -285,7 +285,7 @@ static int64_t T(finish)(const gj_tile *tile, void *stored, int64_t stride, cons
             for (unsigned bits = OP(at_most)(value, limit); bits; bits &= bits - 1) {
                 int64_t slot = tile->begin + j + __builtin_ctz(bits);
                 if (slot < tile->end)
-                    doubtful[count++] = (gj_hit){tile->rows[i], (int32_t)slot};
+                    doubtful[count++] = (gj_hit){tile->rows[i], (int32_t)slot, 0};
             }
             value = (root ? OP(sqrt)(OP(max)(value, (V){0})) : value * factor) * factor;
             /* A vector may run on into rows that this call has yet to write. */

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from gunjip import _core
 from gunjip._base import routing, rules, runtime, sklearn_bridge, state
 from gunjip._base.errors import NotFittedError, warn
-from gunjip._base.inputs import Data
+from gunjip._base.inputs import Columns, Data
 
 
 @functools.cache
@@ -132,7 +132,7 @@ class Estimator:
         title = type(self).__name__ if shows_bar else None
         return runtime.context(getattr(self, "n_jobs", None), title)
 
-    def _set_fitted(self, data: Data | None, **fitted: Any) -> Self:
+    def _set_fitted(self, data: Columns | None, **fitted: Any) -> Self:
         """Store a fit in one step. None removes an attribute; without `data`, the columns stay."""
         if data is not None:
             fitted |= {"n_features_in_": data.n_cols, "feature_names_in_": data.names}
@@ -148,7 +148,10 @@ class Estimator:
 
     def __sklearn_tags__(self) -> Any:
         transforms = hasattr(self, "transform")
-        return sklearn_bridge.tags(self._kind, transforms=transforms, sparse=self._takes_sparse)
+        return sklearn_bridge.tags(self._kind, transforms=transforms, **self._input_tags())
+
+    def _input_tags(self) -> dict[str, bool]:
+        return {"sparse": self._takes_sparse}
 
     def __sklearn_clone__(self) -> Self:
         params = self.get_params(deep=False)

@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Iterator
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,13 @@ from gunjip._base import runtime, tables
 
 _BLOCK_BYTES = 8 << 20
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+
+
+class Columns(Protocol):
+    """What a fit remembers of its input's shape."""
+
+    n_cols: int
+    names: NDArray[np.object_] | None
 
 
 class Data:
@@ -32,11 +39,11 @@ class Data:
         self.is_sparse = type(X) is not np.ndarray and is_sparse(X)
         self._first_row = 0
         if self.is_sparse:
-            _check_shape(X.shape, name)
+            check_shape(X.shape, name)
             self.values: Any = _canonical_csr(X, name)
         else:
             cells, self.names = cells_of(X, name)
-            _check_shape(cells.shape, name)
+            check_shape(cells.shape, name)
             self.values = _numbers(cells, name, self.names)
         self.n_rows: int = self.values.shape[0]
         self.n_cols: int = self.values.shape[1]
@@ -52,6 +59,20 @@ class Data:
         if not self.is_readable:
             self.values = self._converted(self.values)
         return self.values
+
+    def set_layout(self, *, sparse: bool) -> Self:
+        """Make the rows sparse or dense."""
+        if sparse and not self.is_sparse:
+            from scipy.sparse import csr_array
+
+            self.values = csr_array(self.array())
+        elif self.is_sparse and not sparse:
+            with runtime.context(1) as ctx:
+                size = self.n_rows * self.n_cols * self.dtype.itemsize
+                ctx.require_memory(size, "A dense copy of X", "use a metric for sparse rows")
+            self.values = self.values.astype(self.dtype, copy=False).toarray()
+        self.is_sparse = sparse
+        return self
 
     def matrix(self) -> _core.Matrix:
         values = self.array()
@@ -80,11 +101,11 @@ class Data:
         for _, block in self.blocks():
             block.check(ctx)
 
-    def source(self, ctx: _core.Context) -> _core.Matrix | _core.Reader:
+    def source(self) -> _core.Matrix | _core.Reader:
         """For a method that reads rows at random, again without converting them all."""
         if self.is_readable:
             return self.matrix()
-        return _core.Reader(ctx, lambda rows: _core.Matrix(self.take(rows)), *self.values.shape)
+        return _core.Reader(lambda rows: _core.Matrix(self.take(rows)), *self.values.shape)
 
     def take(self, rows: Any) -> NDArray[Any]:
         """Some rows as a dense array."""
@@ -112,7 +133,7 @@ class Data:
         if kind is ValueError and error is not None:
             found = re.fullmatch(r"(X .*) at row (\d+), column (\d+)", str(error))
             if found:
-                cell = _cell(int(found[2]) + self._first_row, int(found[3]), self.names)
+                cell = cell_name(int(found[2]) + self._first_row, int(found[3]), self.names)
                 error.args = (f"{found[1]} at {cell}.",)
 
 
@@ -150,7 +171,7 @@ def cells_of(X: Any, name: str) -> tuple[NDArray[Any], NDArray[np.object_] | Non
         raise ValueError(f"The rows of {name} do not form a table: {error}") from None
 
 
-def _check_shape(shape: tuple[int, ...], name: str) -> None:
+def check_shape(shape: tuple[int, ...], name: str) -> None:
     if len(shape) != 2:
         raise ValueError(
             f"{name} must be a 2D array of rows and columns, but its shape is {shape}. "
@@ -163,7 +184,7 @@ def _check_shape(shape: tuple[int, ...], name: str) -> None:
             )
 
 
-def _cell(row: int, column: int, names: NDArray[np.object_] | None) -> str:
+def cell_name(row: int, column: int, names: NDArray[np.object_] | None) -> str:
     return f"row {row}, column {column}" + ("" if names is None else f" ({names[column]!r})")
 
 
@@ -205,12 +226,12 @@ def _number(
         return np.inf
     except ValueError:
         raise ValueError(
-            f"{name} contains the text {value!r:.60} at {_cell(row, column, names)}; "
+            f"{name} contains the text {value!r:.60} at {cell_name(row, column, names)}; "
             "encode it as a number or leave the column out."
         ) from None
     except TypeError as error:
         raise TypeError(
-            f"{name} contains {value!r:.60} at {_cell(row, column, names)}: {error}"
+            f"{name} contains {value!r:.60} at {cell_name(row, column, names)}: {error}"
         ) from None
 
 

@@ -1,4 +1,4 @@
-"""The methods that all clusterers share, and those that all transformers share."""
+"""The methods that all clusterers, all outlier detectors and all transformers share."""
 
 from typing import Any, ClassVar, Self
 
@@ -20,6 +20,33 @@ class Clusterer(Estimator):
     def fit_predict(self, X: Any, y: Any = None, *args: Any, **fit_params: Any) -> NDArray[Any]:
         """Fit, with any further arguments of `fit`, and return the label of each row of `X`."""
         return self.fit(X, y, *args, **fit_params).labels_
+
+
+class Detector(Estimator):
+    """A subclass gives `score_samples`, higher for more normal rows, and stores `offset_`."""
+
+    _kind: ClassVar[str | None] = "outlier_detector"
+
+    offset_: Any
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        raise NotImplementedError
+
+    def score_samples(self, X: Any) -> NDArray[Any]:
+        raise NotImplementedError
+
+    def decision_function(self, X: Any) -> NDArray[Any]:
+        """Each row's score less the threshold `offset_`, so negative for an outlier."""
+        margins: NDArray[Any] = self.score_samples(X) - self.offset_
+        return margins
+
+    def predict(self, X: Any) -> NDArray[np.int64]:
+        """1 for each normal row and -1 for each outlier."""
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+    def fit_predict(self, X: Any, y: Any = None, **fit_params: Any) -> NDArray[np.int64]:
+        """Fit, with any further arguments of `fit`, and label the rows of `X` as `predict` does."""
+        return self.fit(X, y, **fit_params).predict(X)
 
 
 class Transformer(Estimator):

@@ -64,6 +64,7 @@ def one_of(*names: str) -> Rule:
 
 NONE = Rule("None", lambda value: value is None)
 BOOLEAN = Rule("True or False", lambda value: isinstance(value, (bool, np.bool_)))
+MAPPING = Rule("a dict", lambda value: isinstance(value, Mapping))
 CALLABLE = Rule("a callable", callable)
 ARRAY = Rule(
     "an array",
@@ -72,6 +73,7 @@ ARRAY = Rule(
         and (hasattr(value, "shape") or hasattr(value, "__len__"))
     ),
 )
+POWER = number(0, closed="neither") | Rule("infinity", lambda value: isinstance(value, float) and value == math.inf)
 VERBOSE = BOOLEAN | integer(0)
 N_JOBS = NONE | Rule(
     "a nonzero integer", lambda value: isinstance(value, (int, Integral)) and value != 0

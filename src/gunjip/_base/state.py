@@ -7,7 +7,7 @@ the step from the old format to MIGRATIONS.
 
 import importlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -24,16 +24,64 @@ def is_exported(cls: type) -> bool:
     return getattr(importlib.import_module("gunjip"), cls.__name__, None) is cls
 
 
+class Part:
+    """A fitted attribute with a structure of its own. Its public attributes are saved; the others
+    are caches, which must start as class attributes."""
+
+    kinds: ClassVar[dict[str, type["Part"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        Part.kinds[cls.__name__] = cls
+
+
+def _taken_apart(value: Any) -> tuple[str, dict[str, Any]] | None:
+    if isinstance(value, Part):
+        return type(value).__name__, {k: v for k, v in vars(value).items() if k[0] != "_"}
+    if type(value) is dict and all(type(key) is str and "/" not in key for key in value):
+        return "dict", value
+    if type(value) in (list, tuple) and len(value) < 1000:
+        return type(value).__name__, {str(i): entry for i, entry in enumerate(value)}
+    if type(value).__name__ in ("csr_matrix", "csr_array"):
+        fields = {name: getattr(value, name) for name in ("data", "indices", "indptr", "shape")}
+        return type(value).__name__, fields
+    return ("None", {}) if value is None else None
+
+
+def _put_together(kind: str, fields: dict[str, Any]) -> Any:
+    if kind in Part.kinds:
+        part = object.__new__(Part.kinds[kind])
+        vars(part).update(fields)
+        return part
+    if kind.startswith("csr_"):
+        arrays = (fields["data"], fields["indices"], fields["indptr"])
+        return getattr(importlib.import_module("scipy.sparse"), kind)(arrays, fields["shape"])
+    values = [fields[name] for name in sorted(fields, key=lambda name: (len(name), name))]
+    return {"dict": fields, "list": values, "tuple": tuple(values), "None": None}[kind]
+
+
+def _store(name: str, value: Any, arrays: State, extras: State) -> None:
+    """A structure "a" becomes its fields, "a/b" and so on, and then "a/", which names its kind."""
+    if type(value) in (bool, int, float, str) and np.asarray(value).item() == value:
+        arrays[name] = np.asarray(value)
+    elif isinstance(value, np.ndarray) and value.ndim > 0:
+        arrays[name] = value
+    elif structure := _taken_apart(value):
+        for field, inner in structure[1].items():
+            _store(f"{name}/{field}", inner, arrays, extras)
+        arrays[f"{name}/"] = np.asarray(structure[0])
+    else:
+        extras[name] = value
+
+
 def pack(kind: str, params: dict[str, Any], attributes: dict[str, Any]) -> State:
     """Numbers and strings become arrays of no dimensions. What users attached stays as it is."""
-    arrays, extras = {}, {}
+    arrays: State = {}
+    extras: State = {}
     for name, value in attributes.items():
         if name in params:
             continue
-        if type(value) in (bool, int, float, str) and np.asarray(value).item() == value:
-            arrays[name] = np.asarray(value)
-        elif isinstance(value, np.ndarray) and value.ndim > 0:
-            arrays[name] = value
+        if name.startswith("_") or name.endswith("_"):
+            _store(name, value, arrays, extras)
         else:
             extras[name] = value
     return {"format": FORMAT, "kind": kind, "params": params, "arrays": arrays, "extras": extras}
@@ -48,5 +96,10 @@ def unpack(state: State) -> dict[str, Any]:
         )
     for version in range(state["format"], FORMAT):
         state = MIGRATIONS[version](state)
-    fitted = {name: a.item() if a.ndim == 0 else a for name, a in state["arrays"].items()}
-    return {**state["params"], **fitted, **state["extras"]}
+    found = {name: a.item() if a.ndim == 0 else a for name, a in state["arrays"].items()}
+    found |= state["extras"]
+    for prefix in [name for name in found if name.endswith("/")]:
+        kind = found.pop(prefix)
+        fields = {n[len(prefix) :]: found.pop(n) for n in list(found) if n.startswith(prefix)}
+        found[prefix[:-1]] = _put_together(kind, fields)
+    return {**state["params"], **found}

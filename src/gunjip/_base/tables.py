@@ -16,9 +16,9 @@ def read(X: Any, name: str) -> tuple[NDArray[Any], NDArray[np.object_] | None] |
         if types and all(isinstance(t, np.dtype) and t.kind in "biuf" for t in types):
             narrow = np.result_type(*types) == np.float32
             cells = X.to_numpy(np.float32 if narrow else np.float64, na_value=np.nan)
-            return cells, _names(X.columns.tolist())
+            return cells, column_names(X.columns.tolist())
     frame = as_frame(X)
-    return None if frame is None else (_cells(frame, name), _names(frame.columns))
+    return None if frame is None else (_cells(frame, name), column_names(frame.columns))
 
 
 def as_frame(X: Any) -> Any:
@@ -35,7 +35,7 @@ def as_frame(X: Any) -> Any:
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
-def _names(names: list[Any]) -> NDArray[np.object_] | None:
+def column_names(names: list[Any]) -> NDArray[np.object_] | None:
     """None unless every column is named by a string."""
     if not all(isinstance(name, str) for name in names):
         return None

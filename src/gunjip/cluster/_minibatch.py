@@ -174,7 +174,7 @@ class MiniBatchKMeans(SeededCentroidModel):
             counts = self._counts.copy() if resume else np.empty(self.n_clusters)
             n_steps, rows_since_reassignment, mean_cost = _core.minibatch_advance(
                 ctx,
-                data.matrix() if one_step else data.source(ctx),
+                data.matrix() if one_step else data.source(),
                 weights,
                 options,
                 centers,

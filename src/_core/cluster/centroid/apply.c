@@ -61,8 +61,8 @@ static gj_status transform(gj_context *ctx, const gj_kmeans_model *model, const 
     double *values;
     GJ_TRY(prepare(ctx, model, x, &points, &values));
     const int64_t k = model->centers.rows;
-    GJ_TRY(gj_distance_table(ctx, &points, values, k, points.scales ? GJ_HALF_SQUARED : GJ_DISTANCE,
-                             distances));
+    gj_table table = {points.scales ? GJ_HALF_SQUARED : GJ_DISTANCE, x->type, distances, false};
+    GJ_TRY(gj_distance_table(ctx, &points, values, k, &table));
     for (int64_t row = 0; points.scales && row < x->rows; row++)
         for (int64_t c = 0; points.scales[row] == 0 && c < k; c++)
             gj_set_value(distances, x->type, row * k + c, 1);

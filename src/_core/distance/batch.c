@@ -1,0 +1,279 @@
+#include "distance/batch.h"
+
+static gj_status init_text(gj_context *ctx, gj_batch *batch)
+{
+    const gj_space *own = batch->own;
+    const int64_t stride = own->longest / 16 + 1;
+    for (int i = 0; i < gj_ceil_div(GJ_MIN(own->count, GJ_BATCH), GJ_TEXT_LANES); i++) {
+        gj_text_lanes *lanes = &batch->text[i];
+        *lanes = (gj_text_lanes){own->symbol_of, own->last_code, .stride = stride};
+        GJ_ALLOC_ZEROS(ctx, lanes->matches, own->symbols * stride * GJ_TEXT_LANES);
+        GJ_ALLOC(ctx, lanes->live, stride * GJ_TEXT_LANES);
+        GJ_ALLOC(ctx, lanes->state, 2 * stride * GJ_TEXT_LANES);
+    }
+    return GJ_OK;
+}
+
+gj_status gj_batch_init(gj_context *ctx, gj_batch *batch, const gj_space *own, const gj_space *other)
+{
+    const int64_t cols = own->formula.cols, lanes = gj_round_up(GJ_MIN(own->count, GJ_BATCH), GJ_PACKET);
+    *batch = (gj_batch){ctx, gj_distance_kernels_for(ctx), own, other, .count = 0};
+    switch (own->family) {
+    case GJ_VECTORS:
+        GJ_ALLOC(ctx, batch->packets, lanes * cols);
+        GJ_ALLOC(ctx, batch->scratch, GJ_BATCH_TARGETS * cols);
+        break;
+    case GJ_SPARSE_VECTORS:
+        GJ_ALLOC_ZEROS(ctx, batch->sparse.slot_of_column, cols);
+        GJ_ALLOC(ctx, batch->sparse.table, (1 + GJ_MIN(lanes * own->longest, cols)) * GJ_BATCH);
+        break;
+    case GJ_BITS:
+        GJ_ALLOC(ctx, batch->bits, lanes * own->words);
+        break;
+    case GJ_STRINGS:
+        return init_text(ctx, batch);
+    case GJ_SERIES:
+        GJ_ALLOC(ctx, batch->packets, lanes * own->longest * own->items.x.cols);
+        GJ_ALLOC(ctx, batch->scratch, (own->longest + 1) * GJ_PACKET);
+        break;
+    default:
+        break;
+    }
+    return GJ_OK;
+}
+
+/* Lanes past the last repeat it. */
+static int32_t item_in(const gj_batch *batch, int lane)
+{
+    return batch->items[GJ_MIN(lane, batch->count - 1)];
+}
+
+static void load_vectors(gj_batch *batch)
+{
+    const int64_t cols = batch->own->formula.cols;
+    for (int lane = 0; lane < gj_round_up(batch->count, GJ_PACKET); lane++) {
+        double *to = batch->packets + lane / GJ_PACKET * GJ_PACKET * cols + lane % GJ_PACKET;
+        gj_expand_point(&batch->own->points, item_in(batch, lane), batch->scratch);
+        for (int64_t j = 0; j < cols; j++)
+            to[j * GJ_PACKET] = batch->scratch[j];
+    }
+}
+
+/* The sparse tables are far larger than what a batch sets in them, so a batch clears its own. */
+static void scatter_sparse(gj_batch *batch, bool clear)
+{
+    const gj_points *points = &batch->own->points;
+    int32_t used = 0;
+    for (int lane = 0; lane < batch->count; lane++) {
+        const gj_row row = gj_row_of(&points->x, batch->items[lane]);
+        const double scale = gj_scale_of(points, batch->items[lane]);
+        for (int64_t p = 0; p < row.count; p++) {
+            int32_t *slot = &batch->sparse.slot_of_column[row.columns[p]];
+            if (clear) {
+                *slot = 0;
+                continue;
+            }
+            if (!*slot)
+                GJ_ZERO(batch->sparse.table + (int64_t)(*slot = ++used) * GJ_BATCH, GJ_BATCH);
+            batch->sparse.table[(int64_t)*slot * GJ_BATCH + lane] = gj_value(row.values, points->x.type, p) * scale;
+        }
+    }
+}
+
+static void scatter_text(gj_batch *batch, bool clear)
+{
+    const gj_space *own = batch->own;
+    for (int lane = 0; lane < batch->count; lane++) {
+        gj_text_lanes *lanes = &batch->text[lane / GJ_TEXT_LANES];
+        const uint32_t *text = own->items.text + own->items.offsets[batch->items[lane]];
+        const int64_t length = gj_item_length(own, batch->items[lane]);
+        if (lane % GJ_TEXT_LANES == 0)
+            lanes->words = 0;
+        for (; lanes->words < GJ_MAX(gj_ceil_div(length, 16), 1); lanes->words++)
+            GJ_ZERO(lanes->live + lanes->words * GJ_TEXT_LANES, GJ_TEXT_LANES);
+        for (int64_t at = 0; at < length; at++) {
+            const int64_t word = at / 16 * GJ_TEXT_LANES + lane % GJ_TEXT_LANES;
+            uint16_t *match = lanes->matches + own->symbol_of[text[at]] * lanes->stride * GJ_TEXT_LANES + word;
+            *match = clear ? 0 : (uint16_t)(*match | 1 << at % 16);
+            lanes->live[word] |= (uint16_t)(1 << at % 16);
+        }
+    }
+}
+
+static void load_series(gj_batch *batch)
+{
+    const gj_space *own = batch->own;
+    const gj_matrix *x = &own->items.x;
+    for (int first = 0; first < batch->count; first += GJ_PACKET) {
+        double *steps = batch->packets + first * own->longest * x->cols;
+        gj_series_lanes *lanes = &batch->series[first / GJ_PACKET];
+        *lanes = (gj_series_lanes){x->cols, 0, own->metric.band, steps, .costs = batch->scratch};
+        for (int lane = 0; lane < GJ_PACKET; lane++)
+            lanes->longest = GJ_MAX(lanes->longest, gj_item_length(own, item_in(batch, first + lane)));
+        for (int lane = 0; lane < GJ_PACKET; lane++) {
+            const int64_t item = item_in(batch, first + lane), length = gj_item_length(own, item);
+            lanes->lengths[lane] = (double)length;
+            for (int64_t step = 0; step < lanes->longest; step++) {
+                gj_row row = gj_row_of(x, own->items.offsets[item] + GJ_MIN(step, length - 1));
+                for (int64_t c = 0; c < x->cols; c++)
+                    steps[(step * x->cols + c) * GJ_PACKET + lane] = gj_value(row.values, x->type, c);
+            }
+        }
+    }
+}
+
+void gj_batch_load(gj_batch *batch, const int32_t *items, int count)
+{
+    const gj_space *own = batch->own;
+    void (*scatter)(gj_batch *, bool) = own->family == GJ_STRINGS          ? scatter_text
+                                        : own->family == GJ_SPARSE_VECTORS ? scatter_sparse
+                                                                           : NULL;
+    if (scatter)
+        scatter(batch, true);
+    batch->count = count;
+    GJ_COPY(batch->items, items, count);
+    if (scatter)
+        scatter(batch, false);
+    for (int lane = 0; own->lengths && lane < count; lane++)
+        batch->lengths[lane] = own->lengths[items[lane]];
+    for (int lane = 0; own->bits && lane < count; lane++)
+        GJ_COPY(batch->bits + lane * own->words, own->bits + items[lane] * own->words, own->words);
+    if (own->family == GJ_VECTORS)
+        load_vectors(batch);
+    if (own->family == GJ_SERIES)
+        load_series(batch);
+}
+
+static bool wants(uint64_t wanted, int first, int lanes)
+{
+    return wanted >> first & gj_first_lanes(lanes);
+}
+
+static void measure_vectors(gj_batch *batch, uint64_t wanted, const int32_t *targets, int count, double *out)
+{
+    const gj_points *points = &batch->other->points;
+    const int64_t cols = points->x.cols;
+    const double *rows[GJ_BATCH_TARGETS];
+    for (int t = 0; t < count; t++) {
+        rows[t] = gj_row_of(&points->x, targets[t]).values;
+        if (points->x.type == GJ_FLOAT32 || points->scales) {
+            gj_expand_point(points, targets[t], batch->scratch + t * cols);
+            rows[t] = batch->scratch + t * cols;
+        }
+    }
+    for (int first = 0; first < batch->count; first += GJ_PACKET)
+        if (wants(wanted, first, GJ_PACKET))
+            batch->kernels->vectors(&batch->own->formula, batch->packets + first * cols, rows, count, out + first);
+}
+
+static double merge_sparse(gj_op op, const gj_points *left, int64_t i, const gj_points *right, int64_t j)
+{
+    const gj_row a = gj_row_of(&left->x, i), b = gj_row_of(&right->x, j);
+    const double a_scale = gj_scale_of(left, i), b_scale = gj_scale_of(right, j);
+    double sum = 0;
+    for (int64_t p = 0, q = 0; p < a.count || q < b.count;) {
+        int32_t a_column = p < a.count ? a.columns[p] : INT32_MAX;
+        int32_t b_column = q < b.count ? b.columns[q] : INT32_MAX;
+        double gap = a_column <= b_column ? gj_value(a.values, left->x.type, p++) * a_scale : 0;
+        gap = fabs(gap - (b_column <= a_column ? gj_value(b.values, right->x.type, q++) * b_scale : 0));
+        sum = op == GJ_OP_SQUARES ? sum + gap * gap : op == GJ_OP_ABSOLUTE ? sum + gap : fmax(sum, gap);
+    }
+    return sum;
+}
+
+/* Squares come from dot products, unless those would cancel. */
+static void measure_sparse(gj_batch *batch, uint64_t wanted, int32_t target, double *out)
+{
+    const gj_space *own = batch->own, *other = batch->other;
+    uint64_t merged = wanted;
+    if (own->formula.op == GJ_OP_SQUARES) {
+        const double length = other->lengths[target];
+        int cancelled = gj_is_zero_row(other, target);
+        batch->kernels->sparse_dots(&batch->sparse, gj_row_of(&other->points.x, target),
+                                    other->points.x.type, gj_scale_of(&other->points, target), out);
+        for (int lane = 0; lane < batch->count; lane++)
+            out[lane] = (batch->lengths[lane] + length) - 2 * out[lane];
+        merged = 0;
+        for (int lane = 0; lane < batch->count; lane++)
+            if (GJ_UNLIKELY(out[lane] < 0x1p-10 * (batch->lengths[lane] + length)) ||
+                (cancelled && gj_is_zero_row(own, batch->items[lane])))
+                merged |= UINT64_C(1) << lane;
+    }
+    for (merged &= wanted; merged; merged &= merged - 1) {
+        int lane = __builtin_ctzll(merged);
+        out[lane] = merge_sparse(own->formula.op, &own->points, batch->items[lane], &other->points, target);
+    }
+}
+
+/* Every measure is a ratio of the counts of columns where both, one or neither is set. */
+static void measure_bits(gj_batch *batch, int32_t target, double *restrict out)
+{
+    const gj_space *other = batch->other;
+    const double cols = (double)other->items.x.cols, length = other->lengths[target];
+    const gj_metric_kind kind = other->metric.kind;
+    batch->kernels->shared_bits(batch->bits, batch->count, other->words, other->bits + target * other->words, out);
+    if (kind == GJ_YULE) {
+        for (int lane = 0; lane < batch->count; lane++) {
+            double both = out[lane], mine = batch->lengths[lane] - both, theirs = length - both;
+            double against = mine * theirs, all = against + both * (cols - both - mine - theirs);
+            out[lane] = 2 * against / GJ_MAX(all, 1);
+        }
+        return;
+    }
+    const double per_both = kind == GJ_DICE ? 2 : 1;
+    const double per_one = kind == GJ_ROGERS_TANIMOTO || kind == GJ_SOKAL_SNEATH ? 2 : 1;
+    const double per_neither = kind == GJ_MATCHING || kind == GJ_ROGERS_TANIMOTO;
+    for (int lane = 0, count = batch->count; lane < count; lane++) {
+        double both = out[lane], one = batch->lengths[lane] + length - 2 * both;
+        double all = per_both * both + per_one * one + per_neither * (cols - both - one);
+        out[lane] = per_one * one / GJ_MAX(all, 1);
+    }
+}
+
+static void measure_custom(gj_batch *batch, uint64_t wanted, int32_t target, double *out)
+{
+    for (; wanted; wanted &= wanted - 1) {
+        const int lane = __builtin_ctzll(wanted);
+        out[lane] = 0;
+        if (gj_stopping(batch->ctx, 0))
+            continue;
+        void *users[] = {batch->own->items.user, batch->other->items.user};
+        const int32_t items[] = {batch->items[lane], target}, first = batch->other_first;
+        if (!batch->own->metric.measure(users[first], items[first], users[!first], items[!first], &out[lane]))
+            gj_stop(batch->ctx, gj_fail(batch->ctx, GJ_CANCELLED, "the metric failed"));
+        else if (!(out[lane] >= 0 && out[lane] <= DBL_MAX))
+            gj_stop(batch->ctx, gj_fail(batch->ctx, GJ_INVALID,
+                                        "the metric gave %g for items %d and %d; distances must be finite and not negative",
+                                        out[lane], items[first], items[!first]));
+    }
+}
+
+void gj_batch_measure(gj_batch *batch, uint64_t wanted, const int32_t *targets, int count, double *out)
+{
+    const gj_space *other = batch->other;
+    if (other->family == GJ_VECTORS) {
+        measure_vectors(batch, wanted, targets, count, out);
+        return;
+    }
+    for (const int32_t *target = targets; target < targets + count; target++, out += GJ_BATCH) {
+        if (other->family == GJ_SPARSE_VECTORS) {
+            measure_sparse(batch, wanted, *target, out);
+        } else if (other->family == GJ_BITS) {
+            measure_bits(batch, *target, out);
+        } else if (other->family == GJ_OPAQUE) {
+            measure_custom(batch, wanted, *target, out);
+        } else if (other->family == GJ_STRINGS) {
+            for (int first = 0; first < batch->count; first += GJ_TEXT_LANES)
+                if (wants(wanted, first, GJ_TEXT_LANES))
+                    batch->kernels->edits(&batch->text[first / GJ_TEXT_LANES],
+                                          other->items.text + other->items.offsets[*target],
+                                          gj_item_length(other, *target), out + first);
+        } else {
+            const int64_t *offsets = other->items.offsets + *target;
+            gj_matrix series = gj_slice_rows(&other->items.x, offsets[0], offsets[1]);
+            for (int first = 0; first < batch->count; first += GJ_PACKET)
+                if (wants(wanted, first, GJ_PACKET))
+                    batch->kernels->warp(&batch->series[first / GJ_PACKET], &series, out + first);
+        }
+    }
+}

@@ -1,0 +1,140 @@
+/* Tables of distances under any metric. */
+#include "distance/batch.h"
+#include "distance/table.h"
+
+typedef struct {
+    const gj_space *rows, *columns;
+    bool symmetric;
+    gj_type type;
+    void *out;
+    int64_t height, width, across; /* of a chunk, and chunks to a band of rows */
+    gj_batch *batches;
+} pairwise_job;
+
+static void write_run(const pairwise_job *job, int64_t at, const double *values, int count)
+{
+    if (job->type == GJ_FLOAT64)
+        GJ_COPY((double *)job->out + at, values, count);
+    else
+        for (int i = 0; i < count; i++)
+            ((float *)job->out)[at + i] = (float)values[i];
+}
+
+static void measure_chunk(void *shared, gj_chunk chunk)
+{
+    const pairwise_job *job = shared;
+    gj_batch *batch = &job->batches[chunk.worker];
+    const int64_t top = chunk.index / job->across * job->height;
+    const int64_t left = chunk.index % job->across * job->width;
+    const int64_t right = GJ_MIN(left + job->width, job->columns->count);
+    _Alignas(64) double distances[GJ_BATCH_TARGETS * GJ_BATCH];
+    int32_t items[GJ_BATCH];
+    for (int64_t column = left; column < right; column += GJ_BATCH) {
+        const int lanes = (int)GJ_MIN(GJ_BATCH, right - column);
+        const int64_t bottom = GJ_MIN(top + job->height, job->symmetric ? column + lanes : job->rows->count);
+        if (top >= bottom)
+            continue;
+        for (int lane = 0; lane < lanes; lane++)
+            items[lane] = (int32_t)column + lane;
+        gj_batch_load(batch, items, lanes);
+        for (int64_t row = top; row < bottom; row += GJ_BATCH_TARGETS) {
+            const int count = (int)GJ_MIN(GJ_BATCH_TARGETS, bottom - row);
+            uint64_t below = job->symmetric ? gj_first_lanes(GJ_MAX(row - column, 0)) : 0;
+            for (int t = 0; t < count; t++)
+                items[t] = (int32_t)row + t;
+            if (below)
+                GJ_ZERO(distances, GJ_BATCH_TARGETS * GJ_BATCH);
+            gj_batch_measure(batch, gj_first_lanes(lanes) & ~below, items, count, distances);
+            for (int t = 0; t < count; t++) {
+                gj_space_finish(job->rows, distances + t * GJ_BATCH, lanes);
+                write_run(job, (row + t) * job->columns->count + column, distances + t * GJ_BATCH, lanes);
+            }
+        }
+    }
+}
+
+static gj_status by_batches(gj_context *ctx, pairwise_job *job)
+{
+    const double pair_ns = 1 + sqrt(job->rows->pair_ns * job->columns->pair_ns), chunk_ns = 2e6;
+    const double batches_of_one_row = chunk_ns / (GJ_BATCH * pair_ns);
+    job->height = gj_clamp((int64_t)fmin(batches_of_one_row, 128), 1, job->rows->count);
+    job->width = GJ_BATCH * (1 + (int64_t)(batches_of_one_row / (double)job->height));
+    job->width = GJ_MIN(job->width, gj_round_up(job->columns->count, GJ_BATCH));
+    job->across = gj_ceil_div(job->columns->count, job->width);
+    gj_plan plan = gj_plan_for_space(ctx, job->rows, job->across * gj_ceil_div(job->rows->count, job->height),
+                                     1, pair_ns * (double)(job->height * job->width));
+    GJ_ALLOC(ctx, job->batches, plan.workers);
+    for (int worker = 0; worker < plan.workers; worker++) {
+        GJ_TRY(gj_batch_init(ctx, &job->batches[worker], job->columns, job->rows));
+        job->batches[worker].other_first = true;
+    }
+    return gj_run(ctx, &plan, measure_chunk, job);
+}
+
+static gj_status by_tiles(gj_context *ctx, const pairwise_job *job)
+{
+    const gj_space *rows = job->rows, *columns = job->columns;
+    const gj_matrix *y = &columns->points.x;
+    const gj_metric_kind kind = rows->metric.kind;
+    double *values = (double *)y->values;
+    if (y->type != GJ_FLOAT64 || y->stride != y->cols || columns->points.scales) {
+        GJ_ALLOC(ctx, values, y->rows * y->cols);
+        for (int64_t i = 0; i < y->rows; i++)
+            gj_expand_point(&columns->points, i, values + i * y->cols);
+    }
+    gj_table table = {rows->points.scales ? GJ_HALF_SQUARED : kind == GJ_SQEUCLIDEAN ? GJ_SQUARED : GJ_DISTANCE,
+                      job->type, job->out, job->symmetric};
+    return gj_distance_table(ctx, &rows->points, values, y->rows, &table);
+}
+
+static void set_zero_rows_apart(const pairwise_job *job)
+{
+    for (int64_t i = 0, width = job->columns->count; i < job->rows->count; i++)
+        for (int64_t j = 0; j < width; j++)
+            if (gj_is_zero_row(job->rows, i) != gj_is_zero_row(job->columns, j))
+                gj_set_value(job->out, job->type, i * width + j, 1);
+}
+
+GJ_INLINE void mirror_typed(char *table, size_t size, int64_t count, gj_chunk rows)
+{
+    for (int64_t left = 0; left < rows.end; left += 16)
+        for (int64_t i = rows.begin; i < rows.end; i++)
+            for (int64_t j = left; j < GJ_MIN(left + 16, i); j++)
+                memcpy(table + (size_t)(i * count + j) * size, table + (size_t)(j * count + i) * size, size);
+}
+
+static void mirror(void *shared, gj_chunk rows)
+{
+    const pairwise_job *job = shared;
+    if (job->type == GJ_FLOAT32)
+        mirror_typed(job->out, sizeof(float), job->rows->count, rows);
+    else
+        mirror_typed(job->out, sizeof(double), job->rows->count, rows);
+}
+
+static gj_status pairwise(gj_context *ctx, const gj_metric *metric, const gj_items *a,
+                          const gj_items *b, gj_type type, void *out)
+{
+    GJ_REQUIRE(ctx, out && (unsigned)type <= GJ_FLOAT64, "the output is null or of an unknown type");
+    gj_space rows, columns;
+    GJ_TRY(gj_space_init(ctx, &rows, metric, a, NULL));
+    GJ_REQUIRE(ctx, rows.family != GJ_GIVEN, "precomputed distances are a table already");
+    if (b)
+        GJ_TRY(gj_space_init(ctx, &columns, metric, b, &rows));
+    pairwise_job job = {&rows, b ? &columns : &rows, !b, type, out, .batches = NULL};
+    const bool euclidean = rows.family == GJ_VECTORS && rows.formula.op == GJ_OP_SQUARES;
+    const bool tiled = euclidean && metric->kind != GJ_HAVERSINE && rows.formula.cols > GJ_DIRECT_COLS;
+    /* A formula gives the same bits from either side, and a cheap one costs less than mirroring. */
+    job.symmetric = !b && (tiled || rows.pair_ns > 3 || metric->kind == GJ_HAVERSINE);
+    GJ_TRY(tiled ? by_tiles(ctx, &job) : by_batches(ctx, &job));
+    if (rows.has_zero_rows || job.columns->has_zero_rows)
+        set_zero_rows_apart(&job);
+    gj_plan plan = gj_plan_chunks(ctx, rows.count, 64, (double)rows.count / 2);
+    return job.symmetric ? gj_run(ctx, &plan, mirror, &job) : GJ_OK;
+}
+
+gj_status gj_pairwise(gj_context *ctx, const gj_metric *metric, const gj_items *a,
+                      const gj_items *b, gj_type type, void *out)
+{
+    return GJ_PUBLIC_CALL(ctx, pairwise(ctx, metric, a, b, type, out));
+}

@@ -1,0 +1,194 @@
+#include "neighbors/nearest.h"
+
+typedef struct {
+    gj_nearest_query query;
+    gj_keyed *heaps; /* for each worker, one per lane and one more */
+    int64_t per_worker;
+} nearest_job;
+
+typedef struct {
+    int64_t k;
+    double beyond;
+    gj_keyed *heaps;
+    int64_t sizes[GJ_BATCH];
+} batch_heaps;
+
+/* The heap keeps the `k` first items, with the last of them on top. False if `item` is not one. */
+GJ_INLINE bool offer(gj_keyed *heap, int64_t *size, int64_t k, gj_keyed item)
+{
+    int64_t at = 0;
+    if (*size < k) {
+        for (at = (*size)++; at && gj_precedes(heap[(at - 1) / 2], item); at = (at - 1) / 2)
+            heap[at] = heap[(at - 1) / 2];
+    } else if (gj_precedes(item, heap[0])) {
+        for (int64_t child; (child = 2 * at + 1) < k; at = child) {
+            child += gj_precedes(heap[child], heap[GJ_MIN(child + 1, k - 1)]);
+            if (!gj_precedes(item, heap[child]))
+                break;
+            heap[at] = heap[child];
+        }
+    } else {
+        return false;
+    }
+    heap[at] = item;
+    return true;
+}
+
+GJ_INLINE void offer_site(const gj_index *index, gj_keyed *heap, int64_t *size, int64_t k,
+                          int32_t position, double distance)
+{
+    GJ_EACH_COPY(item, index, position)
+        if (!offer(heap, size, k, (gj_keyed){distance, gj_site_id(item, position)}))
+            break;
+}
+
+static void meet(gj_walk *walk, const gj_meeting *found, int count)
+{
+    batch_heaps *state = walk->state;
+    const int64_t k = state->k;
+    for (const gj_meeting *site = found; site < found + count; site++)
+        GJ_EACH_LANE(lane, site->lanes) {
+            gj_keyed *heap = state->heaps + (int64_t)lane * k;
+            if (site->distances[lane] > state->beyond)
+                offer_site(walk->index, heap, &state->sizes[lane], k, site->position, site->distances[lane]);
+            if (state->sizes[lane] == k)
+                walk->limits[lane] = heap[0].key;
+        }
+}
+
+/* Turns a lane's nearest sites into its nearest items, which all lie in them. */
+static int64_t add_copies(const gj_index *index, gj_keyed *nearest, int64_t sites, int64_t k, gj_keyed *spare)
+{
+    int64_t size = 0;
+    for (int64_t i = 0; i < sites; i++)
+        offer_site(index, spare, &size, k, gj_position_of(nearest[i]), nearest[i].key);
+    gj_sort_keyed(spare, size);
+    GJ_COPY(nearest, spare, size);
+    return size;
+}
+
+static void find_nearest(gj_walk *walk)
+{
+    const nearest_job *job = walk->job;
+    const gj_index *index = walk->index;
+    const int64_t k = job->query.k, sites = GJ_MIN(k, index->tree.count);
+    batch_heaps state;
+    state.k = k;
+    state.beyond = job->query.beyond;
+    state.heaps = job->heaps + walk->worker * job->per_worker;
+    const bool ranked = index->scan == GJ_BY_PACKETS && sites <= GJ_MOST_RANKED && state.beyond < 0 &&
+                        !index->space.has_zero_rows && !walk->space->has_zero_rows;
+    if (ranked)
+        walk->kernels->rank(walk, (int)sites, state.heaps, k);
+    uint64_t open = 0;
+    for (int lane = 0; lane < walk->count; lane++) {
+        walk->limits[lane] = ranked ? walk->limits[lane] : INFINITY;
+        open |= (uint64_t)(walk->limits[lane] != GJ_DONE) << lane;
+        state.sizes[lane] = 0;
+    }
+    if (open)
+        gj_walk_tree(walk, (gj_visitor){NULL, meet}, &state);
+    for (int lane = 0; lane < walk->count; lane++) {
+        gj_keyed *nearest = state.heaps + lane * k;
+        int64_t count = sites;
+        if (open >> lane & 1)
+            gj_sort_keyed(nearest, count = state.sizes[lane]);
+        else if (index->copies.next)
+            count = add_copies(index, nearest, sites, k, state.heaps + job->per_worker - k);
+        else
+            gj_insertion_sort(nearest, count);
+        job->query.take(walk, lane, nearest, count, job->query.job);
+    }
+}
+
+gj_status gj_find_nearest(gj_context *ctx, gj_search *search, const gj_nearest_query *query)
+{
+    gj_mark mark = gj_here(ctx);
+    nearest_job job = {*query, NULL, gj_round_up((GJ_MAX(search->lanes, GJ_PACKET) + 1) * query->k, 8)};
+    GJ_ALLOC(ctx, job.heaps, search->workers * job.per_worker);
+    return gj_release(ctx, mark, gj_search_run(ctx, search, find_nearest, &job));
+}
+
+bool gj_write_nearest(const gj_space *space, const gj_keyed *nearest, int64_t count, int32_t self,
+                      int64_t k, int64_t *indices, gj_type type, void *distances)
+{
+    int64_t skipped = self < 0 ? count : 0;
+    while (skipped < count && gj_item_of(nearest[skipped]) != self)
+        skipped++;
+    if (count - (skipped < count) < k)
+        return false;
+    for (int64_t i = 0; indices && i < k; i++)
+        indices[i] = gj_item_of(nearest[i + (i >= skipped)]);
+    for (int64_t first = 0; distances && first < k; first += 64) {
+        const int64_t run = GJ_MIN(64, k - first);
+        double buffer[64], *to = type == GJ_FLOAT64 ? (double *)distances + first : buffer;
+        for (int64_t i = first; i < first + run; i++)
+            to[i - first] = nearest[i + (i >= skipped)].key;
+        gj_space_finish(space, to, run);
+        for (int64_t i = 0; type == GJ_FLOAT32 && i < run; i++)
+            ((float *)distances)[first + i] = (float)buffer[i];
+    }
+    return true;
+}
+
+gj_status gj_check_k(gj_context *ctx, const gj_index *index, int64_t k, bool without_self)
+{
+    GJ_REQUIRE(ctx, index, "the index is null");
+    GJ_REQUIRE(ctx, k >= 1 && k <= index->space.count - without_self,
+               "n_neighbors=%" PRId64 " must be from 1 to %s n_samples=%" PRId64 " of the fit", k,
+               without_self ? "one less than the" : "the", index->space.count);
+    return GJ_OK;
+}
+
+gj_status gj_too_few_neighbors(gj_context *ctx, int64_t row, int64_t k)
+{
+    return gj_fail(ctx, GJ_INVALID, "%" PRId64 " neighbors per row are required, but row %" PRId64
+                   " of the sparse distances lists fewer", k, row);
+}
+
+typedef struct {
+    bool sites, without_self;
+    int64_t k, *indices;
+    gj_type type;
+    void *distances;
+    atomic_int short_row;
+} output_job;
+
+static void write_rows(const gj_walk *walk, int lane, gj_keyed *nearest, int64_t count, void *shared)
+{
+    output_job *job = shared;
+    const gj_index *index = walk->index;
+    for (int32_t row = walk->items[lane]; row >= 0; row = job->sites ? gj_next_copy(index, row) : -1) {
+        void *distances = job->distances ? (void *)gj_offset(job->distances, job->type, row * job->k) : NULL;
+        if (!gj_write_nearest(&index->space, nearest, count, job->without_self ? row : -1, job->k,
+                              job->indices + row * job->k, job->type, distances))
+            job->short_row = row;
+    }
+}
+
+/* Asking for the neighbours of the very array that was indexed is common, and needs no sorting. */
+static bool are_the_items(const gj_index *index, const gj_items *queries)
+{
+    const gj_matrix *own = &index->space.items.x, *x = &queries->x;
+    return index->space.family == GJ_VECTORS && queries->count == own->rows && !x->indptr &&
+           x->values == own->values && x->type == own->type && x->rows == own->rows &&
+           x->cols == own->cols && x->stride == own->stride;
+}
+
+static gj_status nearest(gj_context *ctx, const gj_index *index, const gj_items *queries, int64_t k,
+                         int64_t *indices, gj_type type, void *distances)
+{
+    GJ_TRY(gj_check_k(ctx, index, k, !queries));
+    GJ_REQUIRE(ctx, indices && (unsigned)type <= GJ_FLOAT64, "the output is null or of an unknown type");
+    output_job job = {!queries || are_the_items(index, queries), !queries, k, indices, type, distances, -1};
+    gj_search search;
+    GJ_TRY(gj_search_init(ctx, &search, index, job.sites ? NULL : queries));
+    GJ_TRY(gj_find_nearest(ctx, &search, &(gj_nearest_query){k + !queries, -1, write_rows, &job}));
+    return job.short_row < 0 ? GJ_OK : gj_too_few_neighbors(ctx, job.short_row, k);
+}
+
+gj_status gj_index_nearest(gj_context *ctx, const gj_index *index, const gj_items *queries, int64_t k,
+                           int64_t *indices, gj_type type, void *distances)
+{
+    return GJ_PUBLIC_CALL(ctx, nearest(ctx, index, queries, k, indices, type, distances));
+}

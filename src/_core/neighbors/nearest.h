@@ -1,0 +1,39 @@
+/* The k nearest items of each query. */
+#ifndef GJ_NEIGHBORS_NEAREST_H
+#define GJ_NEIGHBORS_NEAREST_H
+
+#include "neighbors/kernels.h"
+
+GJ_INLINE int32_t gj_item_of(gj_keyed neighbor)
+{
+    return (int32_t)(neighbor.index >> 32);
+}
+
+GJ_INLINE int32_t gj_position_of(gj_keyed neighbor)
+{
+    return (int32_t)(neighbor.index & INT32_MAX);
+}
+
+typedef struct {
+    int64_t k;
+    double beyond; /* only items at a greater reduced distance count; negative for all */
+    /* Gets a lane's neighbours in order, keyed by reduced distance. There may be fewer than k. */
+    void (*take)(const gj_walk *walk, int lane, gj_keyed *nearest, int64_t count, void *job);
+    void *job;
+} gj_nearest_query;
+
+/* A site that is a query is among its own neighbours. */
+gj_status gj_find_nearest(gj_context *ctx, gj_search *search, const gj_nearest_query *query);
+
+/* Writes the first `k` neighbours other than item `self`, with the metric's own distances; either
+ * output may be null. False if there are too few. */
+bool gj_write_nearest(const gj_space *space, const gj_keyed *nearest, int64_t count, int32_t self,
+                      int64_t k, int64_t *indices, gj_type type, void *distances);
+
+/* Refuses a `k` that the index cannot serve, with or without each query's own item. */
+gj_status gj_check_k(gj_context *ctx, const gj_index *index, int64_t k, bool without_self);
+
+/* The failure of a search in which gj_write_nearest() found too few. */
+gj_status gj_too_few_neighbors(gj_context *ctx, int64_t row, int64_t k);
+
+#endif

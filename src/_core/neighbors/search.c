@@ -1,0 +1,154 @@
+#include "neighbors/search.h"
+
+#include "base/sort.h"
+#include "neighbors/scan.h"
+
+static double batch_ns(const gj_search *search)
+{
+    const gj_index *index = search->index;
+    const double count = (double)index->tree.count, cols = (double)index->tree.cols;
+    if (index->scan == GJ_BY_PACKETS)
+        return 300 + cols * fmin(count, 60 * cols * cols) / 2;
+    return (double)search->lanes * (100 + count * index->space.pair_ns / (index->scan == GJ_BY_TILES ? 16 : 1));
+}
+
+typedef struct {
+    const gj_search *search;
+    gj_keyed *homes;
+} home_job;
+
+static void find_homes(void *shared, gj_chunk chunk)
+{
+    const home_job *job = shared;
+    gj_walk *walk = &job->search->walks[chunk.worker];
+    const gj_tree *tree = &walk->index->tree;
+    for (int64_t first = chunk.begin; first < chunk.end; first += job->search->lanes) {
+        int32_t nodes[GJ_BATCH];
+        walk->count = (int)GJ_MIN(job->search->lanes, chunk.end - first);
+        for (int lane = 0; lane < walk->count; lane++) {
+            walk->items[lane] = (int32_t)first + lane;
+            nodes[lane] = 0;
+        }
+        gj_walk_locate(walk);
+        /* Side by side, so that the lanes' cache misses overlap. */
+        for (int32_t moved = 1; moved;) {
+            moved = 0;
+            for (int lane = 0; lane < walk->count; lane++) {
+                const gj_node *node = &tree->nodes[nodes[lane]];
+                const int32_t next = node->children + (*gj_walk_coordinate(walk, lane, node->column) >= node->split);
+                nodes[lane] = node->children ? next : nodes[lane];
+                moved |= node->children;
+            }
+        }
+        /* The offset makes the sort's buckets even. */
+        for (int lane = 0; lane < walk->count; lane++)
+            job->homes[first + lane] = (gj_keyed){0x1p31 + tree->nodes[nodes[lane]].begin, first + lane};
+    }
+}
+
+static gj_status sort_queries(gj_context *ctx, gj_search *search)
+{
+    GJ_ALLOC(ctx, search->order, search->count);
+    GJ_ALLOC(ctx, search->homes, search->count);
+    gj_mark mark = gj_here(ctx);
+    home_job job = {.search = search};
+    GJ_ALLOC(ctx, job.homes, search->count);
+    gj_plan plan = gj_plan_chunks(ctx, search->count, 256, 50 + 4 * search->space->pair_ns);
+    plan.workers = GJ_MIN(plan.workers, search->workers);
+    GJ_TRY(gj_run(ctx, &plan, find_homes, &job));
+    GJ_TRY(gj_sort_many(ctx, job.homes, search->count));
+    for (int64_t i = 0; i < search->count; i++) {
+        search->order[i] = (int32_t)job.homes[i].index;
+        search->homes[i] = (int32_t)(job.homes[i].key - 0x1p31);
+    }
+    return gj_release(ctx, mark, GJ_OK);
+}
+
+gj_status gj_search_init(gj_context *ctx, gj_search *search, const gj_index *index, const gj_items *queries)
+{
+    GJ_REQUIRE(ctx, index, "the index is null");
+    *search = (gj_search){.index = index, .count = index->tree.count};
+    GJ_REQUIRE(ctx, queries || index->scan != GJ_BY_LOOKING_UP || index->space.items.x.values,
+               "the index holds no distances among its own items");
+    if (queries) {
+        GJ_ALLOC(ctx, search->space, 1);
+        GJ_TRY(gj_space_init(ctx, search->space, &index->space.metric, queries, &index->space));
+        search->count = queries->count;
+    }
+    /* Smaller batches where whole ones would leave threads idle. */
+    search->lanes = index->scan == GJ_BY_PACKETS ? GJ_PACKET : search->count < 4 * GJ_BATCH ? GJ_BATCH / 2 : GJ_BATCH;
+    search->lanes = GJ_MIN(search->lanes, search->count);
+    search->workers = gj_plan_for_space(ctx, &index->space, gj_ceil_div(search->count, search->lanes), 1, batch_ns(search)).workers;
+    GJ_TRY(gj_walks_init(ctx, &search->walks, search->workers, index, queries ? search->space : &index->space, search->lanes));
+    GJ_ALLOC(ctx, search->chosen, search->count);
+    GJ_ALLOC(ctx, search->starts, search->count + 1);
+    if (queries && index->tree.cols && search->count > 1)
+        GJ_TRY(sort_queries(ctx, search));
+    gj_search_choose(search, NULL);
+    return GJ_OK;
+}
+
+static int32_t end_of_district(const gj_tree *tree, int32_t position, int64_t size)
+{
+    const gj_node *node = tree->nodes;
+    while (node->children && node->end - node->begin > size)
+        node = &tree->nodes[node->children + (position >= tree->nodes[node->children].end)];
+    return node->end;
+}
+
+/* A batch stays within one district, a subtree, since lanes that lie far apart gain nothing from
+ * walking together, and meet their sites in a bad order. */
+void gj_search_choose(gj_search *search, const bool *wanted)
+{
+    const gj_index *index = search->index;
+    int64_t count = wanted ? 0 : search->count, size = index->tree.count;
+    for (int64_t i = 0; wanted && i < search->count; i++)
+        count += wanted[i];
+    const int64_t sparsity = index->tree.count / GJ_MAX(count, 1);
+    if (index->scan == GJ_BY_PACKETS)
+        size = 64 * gj_clamp(sparsity, 1, 16);
+    else if (index->scan == GJ_BY_TILES)
+        size = 2048 * GJ_MAX(sparsity, 1);
+    search->batches = count = 0;
+    for (int64_t i = 0; i < search->count;) {
+        const bool placed = search->homes || !search->space;
+        const int64_t end = placed ? end_of_district(&index->tree, search->homes ? search->homes[i] : (int32_t)i, size) : INT32_MAX;
+        int64_t first = count;
+        for (; i < search->count && (search->homes ? search->homes[i] : i) < end; i++) {
+            const int32_t query = search->order ? search->order[i] : (int32_t)i;
+            search->chosen[count] = query;
+            count += !wanted || wanted[query];
+        }
+        for (; first < count; first += search->lanes)
+            search->starts[search->batches++] = (int32_t)first;
+    }
+    search->starts[search->batches] = (int32_t)count;
+}
+
+static void run_batches(void *shared, gj_chunk chunk)
+{
+    const gj_search *search = shared;
+    gj_walk *walk = &search->walks[chunk.worker];
+    for (int64_t batch = chunk.begin; batch < chunk.end; batch++) {
+        const int32_t *queries = search->chosen + search->starts[batch];
+        walk->count = search->starts[batch + 1] - search->starts[batch];
+        for (int lane = 0; lane < walk->count; lane++) {
+            walk->queries[lane] = queries[lane];
+            walk->items[lane] = search->space ? queries[lane] : search->index->tree.items[queries[lane]];
+        }
+        gj_walk_load(walk, !search->space);
+        search->visit(walk);
+    }
+}
+
+gj_status gj_search_run(gj_context *ctx, gj_search *search, void (*visit)(gj_walk *walk), void *job)
+{
+    const double ns = batch_ns(search);
+    /* A walk's cost is unknown, and one of a packet cannot be cancelled, so chunks stay small. */
+    gj_plan plan = gj_plan_chunks(ctx, search->batches, gj_clamp((int64_t)(20e3 / ns), 1, 16), ns);
+    plan.workers = GJ_MIN(plan.workers, search->workers);
+    search->visit = visit;
+    for (int worker = 0; worker < search->workers; worker++)
+        search->walks[worker].job = job;
+    return gj_run(ctx, &plan, run_batches, search);
+}
