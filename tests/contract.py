@@ -15,7 +15,15 @@ ESTIMATORS = [
     for value in (getattr(gunjip, name) for name in gunjip.__all__)
     if inspect.isclass(value) and hasattr(value, "fit")
 ]
-METHODS = ("predict", "predict_proba", "transform", "score_samples", "decision_function", "score", "kneighbors")
+METHODS = (
+    "predict",
+    "predict_proba",
+    "transform",
+    "score_samples",
+    "decision_function",
+    "score",
+    "kneighbors",
+)
 
 
 def clustered_rows(n=400):

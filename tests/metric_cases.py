@@ -64,7 +64,9 @@ def normal(cols):
 
 
 def binary(cols):
-    return lambda rng, n: (rng.random((n, cols)) < 0.3) | np.eye(cols, dtype=bool)[rng.integers(cols, size=n)]
+    return lambda rng, n: (
+        (rng.random((n, cols)) < 0.3) | np.eye(cols, dtype=bool)[rng.integers(cols, size=n)]
+    )
 
 
 def thin(rng, n):
@@ -109,12 +111,20 @@ CASES = {
     "braycurtis": case("braycurtis", lambda rng, n: rng.random((n, 6))),
     "seuclidean": case("seuclidean", normal(5), V=W + 1),
     "mahalanobis": case("mahalanobis", normal(5), VI=VI),
-    "haversine": case("haversine", lambda rng, n: rng.uniform(-1, 1, (n, 2)) * [1.5, 3.1], haversine_distances),
+    "haversine": case(
+        "haversine", lambda rng, n: rng.uniform(-1, 1, (n, 2)) * [1.5, 3.1], haversine_distances
+    ),
     "levenshtein": case("levenshtein", words, each_pair(edit_distance)),
     "dtw": case("dtw", series, each_pair(warped_distance)),
     "dtw-band": case("dtw", series, each_pair(warped_distance), band=1),
     "dtw-channels": case("dtw", lambda rng, n: series(rng, n, (3,)), each_pair(warped_distance)),
-    "gower": case("gower", with_gaps, lambda X, Y, **_: gower_distances(X, Y, [2], W[2:]), kinds={2: "nominal"}, w=W[2:]),
+    "gower": case(
+        "gower",
+        with_gaps,
+        lambda X, Y, **_: gower_distances(X, Y, [2], W[2:]),
+        kinds={2: "nominal"},
+        w=W[2:],
+    ),
     "callable": case(taxicab, normal(3), each_pair(taxicab), factor=2),
 }
 

@@ -72,7 +72,8 @@ GJ_API int gj_available_threads(void);
 /** Fails with GJ_NO_MEMORY, in a message that names `purpose`, both sizes and `advice`, unless the
  * machine, any container and the process's limits leave that many bytes. Where memory is
  * overcommitted, an allocation would succeed and the process be killed later. */
-GJ_API gj_status gj_require_memory(gj_context *ctx, double bytes, const char *purpose, const char *advice);
+GJ_API gj_status gj_require_memory(gj_context *ctx, double bytes, const char *purpose,
+                                   const char *advice);
 
 GJ_API const char *gj_version(void);
 

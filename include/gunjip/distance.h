@@ -62,8 +62,8 @@ typedef struct {
 /** A set of under 2^31 items, borrowed. */
 typedef struct {
     int64_t count;
-    gj_matrix x; /**< A row per item; for GJ_DTW, a row per time step of all the series. */
-    const uint32_t *text;   /**< GJ_LEVENSHTEIN: the code points of all the strings. */
+    gj_matrix x;          /**< A row per item; for GJ_DTW, a row per time step of all the series. */
+    const uint32_t *text; /**< GJ_LEVENSHTEIN: the code points of all the strings. */
     const int64_t *offsets; /**< Sequences: count + 1 offsets into `text` or the rows of `x`. */
     void *user;
 } gj_items;

@@ -22,7 +22,8 @@ typedef enum {
 } gj_search_algorithm;
 
 /** Borrows the arrays of `metric` and `items` until gj_index_destroy(). Under GJ_PRECOMPUTED,
- * items->x may be all zero if the indexed items will not be queries. Memory is linear. */
+ * items->x may be all zero if the indexed items will not be queries. Memory is linear, and time
+ * O(n log n) rows read. */
 GJ_API gj_status gj_index_create(gj_context *ctx, const gj_metric *metric, const gj_items *items,
                                  gj_search_algorithm algorithm, gj_index **index);
 
@@ -55,9 +56,9 @@ GJ_API gj_status gj_index_list_within(gj_context *ctx, const gj_index *index,
 
 /** DBSCAN (Ester, Kriegel, Sander and Xu, 1996), in memory that is linear whatever `eps`.
  *
- * An item is core if the items within `eps`, itself included, weigh at least `min_samples`. Clusters
- * are numbered by their first core item. An item that is not core joins the lowest-numbered cluster
- * with a core item within `eps`, or is noise, -1.
+ * An item is core if the items within `eps`, itself included, weigh at least `min_samples`.
+ * Clusters are numbered by their first core item. An item that is not core joins the
+ * lowest-numbered cluster with a core item within `eps`, or is noise, -1.
  *
  * @param weights       Null, or finite. A negative one can keep its neighbours from being core.
  * @param labels, core  Out, one per item. */

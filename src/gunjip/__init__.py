@@ -3,12 +3,40 @@
 from gunjip import _core, cluster, datasets, distance, neighbors, outlier
 from gunjip._base.errors import ConvergenceWarning, NotFittedError
 from gunjip._base.runtime import threads
-from gunjip.cluster import DBSCAN, KMeans, kmeans_plusplus, MiniBatchKMeans
+from gunjip.cluster import DBSCAN, KMeans, MiniBatchKMeans, kmeans_plusplus
 from gunjip.datasets import load_penguins, make_blobs, make_moons
-from gunjip.distance import pairwise_distances, set_distance, distance_to_similarity, similarity_to_distance
+from gunjip.distance import (
+    distance_to_similarity,
+    pairwise_distances,
+    set_distance,
+    similarity_to_distance,
+)
 from gunjip.neighbors import KDTree, NearestNeighbors
 from gunjip.outlier import LocalOutlierFactor
 
 __version__ = _core.version()
 
-__all__ = ['ConvergenceWarning', 'DBSCAN', 'KDTree', 'KMeans', 'LocalOutlierFactor', 'MiniBatchKMeans', 'NearestNeighbors', 'NotFittedError', 'cluster', 'datasets', 'distance', 'distance_to_similarity', 'kmeans_plusplus', 'load_penguins', 'make_blobs', 'make_moons', 'neighbors', 'outlier', 'pairwise_distances', 'set_distance', 'similarity_to_distance', 'threads']
+__all__ = [
+    "DBSCAN",
+    "ConvergenceWarning",
+    "KDTree",
+    "KMeans",
+    "LocalOutlierFactor",
+    "MiniBatchKMeans",
+    "NearestNeighbors",
+    "NotFittedError",
+    "cluster",
+    "datasets",
+    "distance",
+    "distance_to_similarity",
+    "kmeans_plusplus",
+    "load_penguins",
+    "make_blobs",
+    "make_moons",
+    "neighbors",
+    "outlier",
+    "pairwise_distances",
+    "set_distance",
+    "similarity_to_distance",
+    "threads",
+]

@@ -61,6 +61,14 @@ def blobs(n, d, k, spread=1.0, dtype=np.float64):
     return gunjip.make_blobs(n, d, centers=k, cluster_std=spread, random_state=0)[0].astype(dtype)
 
 
+def towns(n):
+    """Points of the plane in clumps of very different sizes and spreads."""
+    rng = np.random.default_rng(0)
+    town = rng.zipf(1.15, n) % 2000
+    spreads = rng.lognormal(-1, 1, (2000, 1))
+    return rng.uniform(0, 100, (2000, 2))[town] + spreads[town] * rng.normal(size=(n, 2))
+
+
 def documents(n, vocabulary=50_000, topics=20):
     """TF-IDF of 60 Zipf-distributed words a row, a third of them from the row's topic."""
     from sklearn.feature_extraction.text import TfidfTransformer

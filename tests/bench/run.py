@@ -22,7 +22,7 @@ from gunjip import _core
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
-FAMILIES = ["kmeans"]
+FAMILIES = ["kmeans", "neighbors"]
 CASES = [case for name in FAMILIES for case in importlib.import_module(f"cases_{name}").CASES]
 
 
@@ -119,7 +119,16 @@ def main(words):
     if words:
         return
     rows, sklearn_ratios, ratios = zip(*outcomes, strict=True)
-    peers = ["scikit-learn", "scikit-learn-intelex", "faiss-cpu", "superkmeans"]
+    peers = [
+        "scikit-learn",
+        "scikit-learn-intelex",
+        "faiss-cpu",
+        "superkmeans",
+        "scipy",
+        "rapidfuzz",
+        "quitefastmst",
+        "dbscan",
+    ]
     with _core.Context(1) as ctx:
         page = (
             (HERE / "performance.md.in")

@@ -29,7 +29,12 @@ def test_labels_equal_the_textbooks(shape, cols):
     X = SHAPES[shape](rng, 700, cols)
     table = np.sqrt(reference_distances(X, X))
     reaches = np.sort(table, axis=1)
-    for rank, min_samples, algorithm in ((2, 1, "auto"), (5, 6, "auto"), (12, 20, "brute"), (90, 4, "auto")):
+    for rank, min_samples, algorithm in (
+        (2, 1, "auto"),
+        (5, 6, "auto"),
+        (12, 20, "brute"),
+        (90, 4, "auto"),
+    ):
         eps = np.sort(reaches[:, rank])[350] or 1e-3
         model = DBSCAN(eps, min_samples=min_samples, algorithm=algorithm, n_jobs=3)
         check_against(table, model, X)

@@ -17,7 +17,9 @@ def test_each_metric_follows_its_definition(name, simd):
     metric, params, make, oracle = CASES[name]
     rng = np.random.default_rng(0)
     X, Y = make(rng, 19), make(rng, 70)
-    assert_allclose(pairwise_distances(X, Y, metric, **params), oracle(X, Y, **params), rtol=1e-11, atol=1e-14)
+    assert_allclose(
+        pairwise_distances(X, Y, metric, **params), oracle(X, Y, **params), rtol=1e-11, atol=1e-14
+    )
     own = pairwise_distances(Y, metric=metric, **params)
     assert_array_equal(own, own.T)
     assert_allclose(own, pairwise_distances(Y, Y[:], metric, **params), rtol=1e-11)
@@ -38,7 +40,10 @@ def test_euclidean_distances_do_not_cancel(shape, dtype, rtol, cols):
 def test_spread_is_learnt_from_both_sets_whatever_the_units(metric):
     X, Y = np.split(np.round(np.random.default_rng(0).normal(size=(60, 4)) * 1024) / 1024, [25])
     expected = cdist(X, Y, metric)
-    moved = [np.column_stack([A * [1, 1e-9, 1e9, 1] + [1e9, 0, 0, 0], np.full(len(A), 0.1)]) for A in (X, Y)]
+    moved = [
+        np.column_stack([A * [1, 1e-9, 1e9, 1] + [1e9, 0, 0, 0], np.full(len(A), 0.1)])
+        for A in (X, Y)
+    ]
     assert_allclose(pairwise_distances(*moved, metric), expected, rtol=1e-9)
 
 
@@ -66,12 +71,23 @@ def test_dense_and_sparse_sets_mix():
 
 def test_long_strings_carry_between_words(simd):
     strings = [*words(np.random.default_rng(0), 8, longest=150), "a" * 64, "a" * 65, "", "\ud800"]
-    assert_array_equal(pairwise_distances(strings, metric="levenshtein"), each_pair(edit_distance)(strings, strings))
+    assert_array_equal(
+        pairwise_distances(strings, metric="levenshtein"),
+        each_pair(edit_distance)(strings, strings),
+    )
 
 
 @pytest.mark.parametrize(
     "form",
-    [tuple, np.array, pd.Series, pl.Series, pa.array, lambda s: pd.DataFrame({"w": s}), lambda s: [[w] for w in s]],
+    [
+        tuple,
+        np.array,
+        pd.Series,
+        pl.Series,
+        pa.array,
+        lambda s: pd.DataFrame({"w": s}),
+        lambda s: [[w] for w in s],
+    ],
 )
 def test_strings_as_users_hold_them(form):
     assert pairwise_distances(form(["kitten", "sitting"]), metric="levenshtein")[0, 1] == 3
@@ -90,7 +106,12 @@ def test_series_may_be_padded_with_nan():
 
 
 SIZES = ["S", "M", "L"]
-RECORDS = {"age": [20, 30, 60, None], "size": ["S", "L", "M", "M"], "zip": ["01", "02", "01", None], "ok": [True, False, None, True]}
+RECORDS = {
+    "age": [20, 30, 60, None],
+    "size": ["S", "L", "M", "M"],
+    "zip": ["01", "02", "01", None],
+    "ok": [True, False, None, True],
+}
 # From the first record: (10/40 + 1 + 1 + 1) / 4, (1 + 1/2 + 0) / 3 and (1/2 + 0) / 2.
 FROM_FIRST = [0, 0.8125, 0.5, 0.25]
 
@@ -104,9 +125,21 @@ FROM_FIRST = [0, 0.8125, 0.5, 0.25]
         (pl.DataFrame(RECORDS).cast({"size": pl.Enum(SIZES)}), {}),
         (pl.DataFrame(RECORDS).cast({"zip": pl.Categorical}), {"kinds": {"size": SIZES}}),
         (pa.table(RECORDS), {"kinds": {1: SIZES}}),
-        (pa.table(RECORDS | {"size": pa.DictionaryArray.from_arrays([0, 2, 1, 1], SIZES, ordered=True)}), {}),
+        (
+            pa.table(
+                RECORDS
+                | {"size": pa.DictionaryArray.from_arrays([0, 2, 1, 1], SIZES, ordered=True)}
+            ),
+            {},
+        ),
         (list(zip(*RECORDS.values(), strict=True)), {"kinds": {1: SIZES}}),
-        ([["" if v is None else str(v) for v in row] for row in zip(*RECORDS.values(), strict=True)], {"kinds": {1: SIZES}}),
+        (
+            [
+                ["" if v is None else str(v) for v in row]
+                for row in zip(*RECORDS.values(), strict=True)
+            ],
+            {"kinds": {1: SIZES}},
+        ),
     ],
 )
 def test_gower_reads_a_mixed_table_in_any_form(X, params):
@@ -114,15 +147,24 @@ def test_gower_reads_a_mixed_table_in_any_form(X, params):
 
 
 def test_gower_takes_dates_ranks_and_unordered_categories():
-    columns = {"day": pd.to_datetime(["2020-01-01", "2020-01-02", "2020-01-05"]), "rank": [1, 10, 1000], "colour": ["r", "g", "b"]}
+    columns = {
+        "day": pd.to_datetime(["2020-01-01", "2020-01-02", "2020-01-05"]),
+        "rank": [1, 10, 1000],
+        "colour": ["r", "g", "b"],
+    }
     frame = pd.DataFrame(columns)
-    for X in (frame.astype({"colour": "category"}), pl.from_pandas(frame).cast({"colour": pl.Categorical})):
+    for X in (
+        frame.astype({"colour": "category"}),
+        pl.from_pandas(frame).cast({"colour": pl.Categorical}),
+    ):
         found = pairwise_distances(X, metric="gower", kinds={"rank": "ordinal"})
         assert_allclose(found[0], [0, (0.25 + 0.5 + 1) / 3, 1])
 
 
 def test_a_callable_gets_its_arguments_in_order_and_its_error_comes_back():
-    assert pairwise_distances([[5.0]], [[2.0], [3.0]], lambda a, b: a[0] - b[0]).tolist() == [[3, 2]]
+    assert pairwise_distances([[5.0]], [[2.0], [3.0]], lambda a, b: a[0] - b[0]).tolist() == [
+        [3, 2]
+    ]
     with pytest.raises(ZeroDivisionError):
         pairwise_distances([[1.0], [2.0]], metric=lambda a, b: 1 // 0)
 

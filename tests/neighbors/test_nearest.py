@@ -135,8 +135,12 @@ def test_kdtree_answers_as_scikit_learns():
     X, Q = np.split(np.random.default_rng(0).normal(size=(2030, 3)), [2000])
     ours, theirs = pickle.loads(pickle.dumps(KDTree(X, p=1))), neighbors.KDTree(X, p=1)
     assert_allclose(ours.query(Q, 3), theirs.query(Q, 3))
-    assert_array_equal(ours.query_radius(Q, 4, count_only=True), theirs.query_radius(Q, 4, count_only=True))
-    assert_array_equal(ours.two_point_correlation(Q, [1, 2]), theirs.two_point_correlation(Q, [1, 2]))
+    assert_array_equal(
+        ours.query_radius(Q, 4, count_only=True), theirs.query_radius(Q, 4, count_only=True)
+    )
+    assert_array_equal(
+        ours.two_point_correlation(Q, [1, 2]), theirs.two_point_correlation(Q, [1, 2])
+    )
     lists = (t.query_radius(Q, 1, return_distance=True, sort_results=True) for t in (ours, theirs))
     for found, expected in zip(*lists, strict=True):
         assert_allclose(np.concatenate(found), np.concatenate(expected))

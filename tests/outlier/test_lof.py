@@ -53,7 +53,9 @@ def test_other_metrics_agree_with_their_tables(name):
     metric, params, make, _ = CASES[name]
     X = make(np.random.default_rng(0), 150)
     found = LocalOutlierFactor(metric=metric, metric_params=params).fit(X).negative_outlier_factor_
-    assert_allclose(-found, factors_by_definition(pairwise_distances(X, metric=metric, **params), 20))
+    assert_allclose(
+        -found, factors_by_definition(pairwise_distances(X, metric=metric, **params), 20)
+    )
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
@@ -76,6 +78,11 @@ def test_identical_rows_are_all_normal():
 def test_methods_depend_on_novelty():
     methods = ("fit_predict", "predict", "decision_function", "score_samples")
     assert [hasattr(LocalOutlierFactor(), name) for name in methods] == [True, False, False, False]
-    assert [hasattr(LocalOutlierFactor(novelty=True), name) for name in methods] == [False, True, True, True]
+    assert [hasattr(LocalOutlierFactor(novelty=True), name) for name in methods] == [
+        False,
+        True,
+        True,
+        True,
+    ]
     with pytest.raises(AttributeError, match="novelty=True"):
         LocalOutlierFactor().predict([[0.0]])

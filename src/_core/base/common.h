@@ -14,7 +14,6 @@
 #define GJ_INLINE static inline __attribute__((always_inline))
 #define GJ_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
-#define TUNE(name, value) (getenv(name) ? atof(getenv(name)) : (value))
 #define GJ_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define GJ_MAX(a, b) ((a) > (b) ? (a) : (b))
 

@@ -135,8 +135,9 @@ gj_status gj_require_memory(gj_context *ctx, double bytes, const char *purpose, 
     const double left = bytes < 32e6 ? INFINITY : gj_system_memory();
     if (bytes <= left)
         return GJ_OK;
-    return gj_fail(ctx, GJ_NO_MEMORY, "%s needs %.0f bytes (%.3g GB), but only %.3g GB are available; %s",
-                   purpose, bytes, bytes / 1e9, left / 1e9, advice);
+    return gj_fail(ctx, GJ_NO_MEMORY,
+                   "%s needs %.0f bytes (%.3g GB), but only %.3g GB are available; %s", purpose,
+                   bytes, bytes / 1e9, left / 1e9, advice);
 }
 
 gj_status gj_poll(gj_context *ctx)

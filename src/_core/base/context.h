@@ -16,7 +16,7 @@ struct gj_context {
     gj_allocation *newest;
     struct gj_pool *pool;
     _Atomic gj_status stop; /* why the running loop must end, if it must */
-    double unshared_ns; /* work done alone that threads could have shared */
+    double unshared_ns;     /* work done alone that threads could have shared */
     const char *stage;
     int64_t done, total;
     double next_poll;

@@ -148,7 +148,15 @@ gj_status gj_check_values(gj_context *ctx, const gj_matrix *x, const char *name,
 
 static int64_t first_negative_value(gj_row row, gj_type type)
 {
-    int64_t j = 0;
+    /* The sign bits alone, which vectorises, clear most rows. */
+    uint64_t bits = 0, word = 0;
+    const size_t bytes = (size_t)row.count * gj_type_size(type);
+    for (size_t at = 0; at + 8 <= bytes; at += 8) {
+        memcpy(&word, (const char *)row.values + at, 8);
+        bits |= word;
+    }
+    const bool signs = bits >> 63 || (type == GJ_FLOAT32 && bits >> 31 & 1);
+    int64_t j = signs ? 0 : GJ_MAX(row.count - 1, 0);
     while (j < row.count && gj_value(row.values, type, j) >= 0)
         j++;
     return j;
@@ -156,7 +164,8 @@ static int64_t first_negative_value(gj_row row, gj_type type)
 
 static int64_t first_row_with_negative_value(const gj_matrix *x, int64_t begin, int64_t end)
 {
-    while (begin < end && first_negative_value(gj_row_of(x, begin), x->type) == gj_row_of(x, begin).count)
+    while (begin < end &&
+           first_negative_value(gj_row_of(x, begin), x->type) == gj_row_of(x, begin).count)
         begin++;
     return begin;
 }
@@ -170,7 +179,8 @@ gj_status gj_check_not_negative(gj_context *ctx, const gj_matrix *x)
     gj_row row = gj_row_of(x, i);
     int64_t j = first_negative_value(row, x->type);
     return gj_fail(ctx, GJ_INVALID,
-                   "Negative values in data cannot be distances: X contains %g at row %" PRId64 ", column %" PRId64,
+                   "Negative values in data cannot be distances: X contains %g at row %" PRId64
+                   ", column %" PRId64,
                    gj_value(row.values, x->type, j), i, row.columns ? row.columns[j] : j);
 }
 

@@ -50,7 +50,8 @@ static void sort_buckets(void *shared, gj_chunk chunk)
 {
     const bucket_job *job = shared;
     const int64_t first = chunk.begin ? job->ends[chunk.begin - 1] : 0;
-    for (int64_t bucket = chunk.begin, begin = first; bucket < chunk.end; begin = job->ends[bucket++])
+    for (int64_t bucket = chunk.begin, begin = first; bucket < chunk.end;
+         begin = job->ends[bucket++])
         gj_sort_keyed(job->spread + begin, job->ends[bucket] - begin);
     GJ_COPY(job->items + first, job->spread + first, job->ends[chunk.end - 1] - first);
 }
@@ -115,7 +116,8 @@ double gj_select(double *values, int64_t count, int64_t rank)
             continue;
         }
         /* A pivot that nothing is below takes its equals out of the way. */
-        if (!passed && (passed = move_forward_below(values, count, nextafter(pivot, INFINITY))) > rank)
+        if (!passed &&
+            (passed = move_forward_below(values, count, nextafter(pivot, INFINITY))) > rank)
             return pivot;
         if (!passed)
             return pivot;

@@ -123,8 +123,9 @@ static double quota_of_group(const char *group)
 static double memory_of_group(const char *group)
 {
     long long limit[2];
-    bool limited = read_numbers("/sys/fs/cgroup", group, "memory.max", limit) == 1 ||
-                   read_numbers("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes", limit) == 1;
+    bool limited =
+        read_numbers("/sys/fs/cgroup", group, "memory.max", limit) == 1 ||
+        read_numbers("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes", limit) == 1;
     return limited ? (double)limit[0] : INFINITY;
 }
 
@@ -172,8 +173,10 @@ static double left_under(int resource, const char *field)
 double gj_system_memory(void)
 {
     double bytes = read_size("/proc/meminfo", "MemAvailable:", INFINITY);
-    bytes = fmin(bytes, container_limit(":memory", memory_of_group) - read_size("/proc/self/status", "RssAnon:", 0));
-    return fmax(fmin(bytes, fmin(left_under(RLIMIT_AS, "VmSize:"), left_under(RLIMIT_DATA, "VmData:"))), 0);
+    bytes = fmin(bytes, container_limit(":memory", memory_of_group) -
+                            read_size("/proc/self/status", "RssAnon:", 0));
+    return fmax(
+        fmin(bytes, fmin(left_under(RLIMIT_AS, "VmSize:"), left_under(RLIMIT_DATA, "VmData:"))), 0);
 }
 
 int gj_system_cores(void)

@@ -34,7 +34,8 @@ cdef class Metric:
     def __cinit__(self, kind, double p, weights, whitening, int64_t band, int64_t cols):
         self.owner, self.cols = (weights, whitening), cols
         self.view = gj_metric(<gj_metric_kind><int>METRIC_KINDS.index(kind), p,
-                              doubles(weights, cols), doubles(whitening, cols * cols), band, measure)
+                              doubles(weights, cols), doubles(whitening, cols * cols), band,
+                              measure)
 
     cdef const gj_metric *on(self, Items items) except NULL:
         if self.view.weights or self.view.whitening:

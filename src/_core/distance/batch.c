@@ -14,9 +14,11 @@ static gj_status init_text(gj_context *ctx, gj_batch *batch)
     return GJ_OK;
 }
 
-gj_status gj_batch_init(gj_context *ctx, gj_batch *batch, const gj_space *own, const gj_space *other)
+gj_status gj_batch_init(gj_context *ctx, gj_batch *batch, const gj_space *own,
+                        const gj_space *other)
 {
-    const int64_t cols = own->formula.cols, lanes = gj_round_up(GJ_MIN(own->count, GJ_BATCH), GJ_PACKET);
+    const int64_t cols = own->formula.cols,
+                  lanes = gj_round_up(GJ_MIN(own->count, GJ_BATCH), GJ_PACKET);
     *batch = (gj_batch){ctx, gj_distance_kernels_for(ctx), own, other, .count = 0};
     switch (own->family) {
     case GJ_VECTORS:
@@ -75,7 +77,8 @@ static void scatter_sparse(gj_batch *batch, bool clear)
             }
             if (!*slot)
                 GJ_ZERO(batch->sparse.table + (int64_t)(*slot = ++used) * GJ_BATCH, GJ_BATCH);
-            batch->sparse.table[(int64_t)*slot * GJ_BATCH + lane] = gj_value(row.values, points->x.type, p) * scale;
+            batch->sparse.table[(int64_t)*slot * GJ_BATCH + lane] =
+                gj_value(row.values, points->x.type, p) * scale;
         }
     }
 }
@@ -93,7 +96,8 @@ static void scatter_text(gj_batch *batch, bool clear)
             GJ_ZERO(lanes->live + lanes->words * GJ_TEXT_LANES, GJ_TEXT_LANES);
         for (int64_t at = 0; at < length; at++) {
             const int64_t word = at / 16 * GJ_TEXT_LANES + lane % GJ_TEXT_LANES;
-            uint16_t *match = lanes->matches + own->symbol_of[text[at]] * lanes->stride * GJ_TEXT_LANES + word;
+            uint16_t *match =
+                lanes->matches + own->symbol_of[text[at]] * lanes->stride * GJ_TEXT_LANES + word;
             *match = clear ? 0 : (uint16_t)(*match | 1 << at % 16);
             lanes->live[word] |= (uint16_t)(1 << at % 16);
         }
@@ -109,14 +113,16 @@ static void load_series(gj_batch *batch)
         gj_series_lanes *lanes = &batch->series[first / GJ_PACKET];
         *lanes = (gj_series_lanes){x->cols, 0, own->metric.band, steps, .costs = batch->scratch};
         for (int lane = 0; lane < GJ_PACKET; lane++)
-            lanes->longest = GJ_MAX(lanes->longest, gj_item_length(own, item_in(batch, first + lane)));
+            lanes->longest =
+                GJ_MAX(lanes->longest, gj_item_length(own, item_in(batch, first + lane)));
         for (int lane = 0; lane < GJ_PACKET; lane++) {
             const int64_t item = item_in(batch, first + lane), length = gj_item_length(own, item);
             lanes->lengths[lane] = (double)length;
             for (int64_t step = 0; step < lanes->longest; step++) {
                 gj_row row = gj_row_of(x, own->items.offsets[item] + GJ_MIN(step, length - 1));
                 for (int64_t c = 0; c < x->cols; c++)
-                    steps[(step * x->cols + c) * GJ_PACKET + lane] = gj_value(row.values, x->type, c);
+                    steps[(step * x->cols + c) * GJ_PACKET + lane] =
+                        gj_value(row.values, x->type, c);
             }
         }
     }
@@ -149,7 +155,8 @@ static bool wants(uint64_t wanted, int first, int lanes)
     return wanted >> first & gj_first_lanes(lanes);
 }
 
-static void measure_vectors(gj_batch *batch, uint64_t wanted, const int32_t *targets, int count, double *out)
+static void measure_vectors(gj_batch *batch, uint64_t wanted, const int32_t *targets, int count,
+                            double *out)
 {
     const gj_points *points = &batch->other->points;
     const int64_t cols = points->x.cols;
@@ -163,10 +170,12 @@ static void measure_vectors(gj_batch *batch, uint64_t wanted, const int32_t *tar
     }
     for (int first = 0; first < batch->count; first += GJ_PACKET)
         if (wants(wanted, first, GJ_PACKET))
-            batch->kernels->vectors(&batch->own->formula, batch->packets + first * cols, rows, count, out + first);
+            batch->kernels->vectors(&batch->own->formula, batch->packets + first * cols, rows,
+                                    count, out + first);
 }
 
-static double merge_sparse(gj_op op, const gj_points *left, int64_t i, const gj_points *right, int64_t j)
+static double merge_sparse(gj_op op, const gj_points *left, int64_t i, const gj_points *right,
+                           int64_t j)
 {
     const gj_row a = gj_row_of(&left->x, i), b = gj_row_of(&right->x, j);
     const double a_scale = gj_scale_of(left, i), b_scale = gj_scale_of(right, j);
@@ -175,24 +184,28 @@ static double merge_sparse(gj_op op, const gj_points *left, int64_t i, const gj_
         int32_t a_column = p < a.count ? a.columns[p] : INT32_MAX;
         int32_t b_column = q < b.count ? b.columns[q] : INT32_MAX;
         double gap = a_column <= b_column ? gj_value(a.values, left->x.type, p++) * a_scale : 0;
-        gap = fabs(gap - (b_column <= a_column ? gj_value(b.values, right->x.type, q++) * b_scale : 0));
-        sum = op == GJ_OP_SQUARES ? sum + gap * gap : op == GJ_OP_ABSOLUTE ? sum + gap : fmax(sum, gap);
+        gap = fabs(gap -
+                   (b_column <= a_column ? gj_value(b.values, right->x.type, q++) * b_scale : 0));
+        sum = op == GJ_OP_SQUARES    ? sum + gap * gap
+              : op == GJ_OP_ABSOLUTE ? sum + gap
+                                     : fmax(sum, gap);
     }
     return sum;
 }
 
-/* Squares come from dot products, unless those would cancel. */
+/* Sums come from lengths and overlaps, unless those would cancel. */
 static void measure_sparse(gj_batch *batch, uint64_t wanted, int32_t target, double *out)
 {
     const gj_space *own = batch->own, *other = batch->other;
     uint64_t merged = wanted;
-    if (own->formula.op == GJ_OP_SQUARES) {
+    if (own->formula.op != GJ_OP_LARGEST) {
         const double length = other->lengths[target];
         int cancelled = gj_is_zero_row(other, target);
-        batch->kernels->sparse_dots(&batch->sparse, gj_row_of(&other->points.x, target),
-                                    other->points.x.type, gj_scale_of(&other->points, target), out);
+        batch->kernels->sparse_overlaps(&batch->sparse, own->formula.op,
+                                        gj_row_of(&other->points.x, target), other->points.x.type,
+                                        gj_scale_of(&other->points, target), out);
         for (int lane = 0; lane < batch->count; lane++)
-            out[lane] = (batch->lengths[lane] + length) - 2 * out[lane];
+            out[lane] = (batch->lengths[lane] + length) - out[lane];
         merged = 0;
         for (int lane = 0; lane < batch->count; lane++)
             if (GJ_UNLIKELY(out[lane] < 0x1p-10 * (batch->lengths[lane] + length)) ||
@@ -201,32 +214,8 @@ static void measure_sparse(gj_batch *batch, uint64_t wanted, int32_t target, dou
     }
     for (merged &= wanted; merged; merged &= merged - 1) {
         int lane = __builtin_ctzll(merged);
-        out[lane] = merge_sparse(own->formula.op, &own->points, batch->items[lane], &other->points, target);
-    }
-}
-
-/* Every measure is a ratio of the counts of columns where both, one or neither is set. */
-static void measure_bits(gj_batch *batch, int32_t target, double *restrict out)
-{
-    const gj_space *other = batch->other;
-    const double cols = (double)other->items.x.cols, length = other->lengths[target];
-    const gj_metric_kind kind = other->metric.kind;
-    batch->kernels->shared_bits(batch->bits, batch->count, other->words, other->bits + target * other->words, out);
-    if (kind == GJ_YULE) {
-        for (int lane = 0; lane < batch->count; lane++) {
-            double both = out[lane], mine = batch->lengths[lane] - both, theirs = length - both;
-            double against = mine * theirs, all = against + both * (cols - both - mine - theirs);
-            out[lane] = 2 * against / GJ_MAX(all, 1);
-        }
-        return;
-    }
-    const double per_both = kind == GJ_DICE ? 2 : 1;
-    const double per_one = kind == GJ_ROGERS_TANIMOTO || kind == GJ_SOKAL_SNEATH ? 2 : 1;
-    const double per_neither = kind == GJ_MATCHING || kind == GJ_ROGERS_TANIMOTO;
-    for (int lane = 0, count = batch->count; lane < count; lane++) {
-        double both = out[lane], one = batch->lengths[lane] + length - 2 * both;
-        double all = per_both * both + per_one * one + per_neither * (cols - both - one);
-        out[lane] = per_one * one / GJ_MAX(all, 1);
+        out[lane] =
+            merge_sparse(own->formula.op, &own->points, batch->items[lane], &other->points, target);
     }
 }
 
@@ -239,16 +228,19 @@ static void measure_custom(gj_batch *batch, uint64_t wanted, int32_t target, dou
             continue;
         void *users[] = {batch->own->items.user, batch->other->items.user};
         const int32_t items[] = {batch->items[lane], target}, first = batch->other_first;
-        if (!batch->own->metric.measure(users[first], items[first], users[!first], items[!first], &out[lane]))
+        if (!batch->own->metric.measure(users[first], items[first], users[!first], items[!first],
+                                        &out[lane]))
             gj_stop(batch->ctx, gj_fail(batch->ctx, GJ_CANCELLED, "the metric failed"));
         else if (!(out[lane] >= 0 && out[lane] <= DBL_MAX))
             gj_stop(batch->ctx, gj_fail(batch->ctx, GJ_INVALID,
-                                        "the metric gave %g for items %d and %d; distances must be finite and not negative",
+                                        "the metric gave %g for items %d and %d; distances must be "
+                                        "finite and not negative",
                                         out[lane], items[first], items[!first]));
     }
 }
 
-void gj_batch_measure(gj_batch *batch, uint64_t wanted, const int32_t *targets, int count, double *out)
+void gj_batch_measure(gj_batch *batch, uint64_t wanted, const int32_t *targets, int count,
+                      double *out)
 {
     const gj_space *other = batch->other;
     if (other->family == GJ_VECTORS) {
@@ -259,7 +251,10 @@ void gj_batch_measure(gj_batch *batch, uint64_t wanted, const int32_t *targets, 
         if (other->family == GJ_SPARSE_VECTORS) {
             measure_sparse(batch, wanted, *target, out);
         } else if (other->family == GJ_BITS) {
-            measure_bits(batch, *target, out);
+            const gj_bit_rows own = {batch->bits, batch->lengths, batch->count};
+            batch->kernels->compare_bits(other->metric.kind, other->items.x.cols, own,
+                                         other->bits + *target * other->words,
+                                         other->lengths[*target], out);
         } else if (other->family == GJ_OPAQUE) {
             measure_custom(batch, wanted, *target, out);
         } else if (other->family == GJ_STRINGS) {

@@ -24,12 +24,14 @@ typedef struct {
     gj_series_lanes series[GJ_BATCH / GJ_PACKET];
 } gj_batch;
 
-gj_status gj_batch_init(gj_context *ctx, gj_batch *batch, const gj_space *own, const gj_space *other);
+gj_status gj_batch_init(gj_context *ctx, gj_batch *batch, const gj_space *own,
+                        const gj_space *other);
 
 void gj_batch_load(gj_batch *batch, const int32_t *items, int count);
 
 /* Writes reduced distances to out[target * GJ_BATCH + lane], for at least the lanes in `wanted`. */
-void gj_batch_measure(gj_batch *batch, uint64_t wanted, const int32_t *targets, int count, double *out);
+void gj_batch_measure(gj_batch *batch, uint64_t wanted, const int32_t *targets, int count,
+                      double *out);
 
 static inline uint64_t gj_first_lanes(int64_t count)
 {

@@ -95,19 +95,22 @@ GJ_INLINE vd target_column(enum source source, const double *const *targets, int
                               : (vd)((low_is_farther & (vu)low) | (~low_is_farther & (vu)high));
 }
 
-GJ_INLINE void add_columns(const gj_formula *formula, gj_op op, int64_t begin, int64_t cols, bool fused,
-                           const double *packet, const double *const *targets, int count,
-                           enum source source, vd sums[][PACKET_VECTORS], vd others[][PACKET_VECTORS])
+GJ_INLINE void add_columns(const gj_formula *formula, gj_op op, int64_t begin, int64_t cols,
+                           bool fused, const double *packet, const double *const *targets,
+                           int count, enum source source, vd sums[][PACKET_VECTORS],
+                           vd others[][PACKET_VECTORS])
 {
     for (int64_t j = begin; j < cols; j++) {
-        double parameter = op == GJ_OP_UNEQUAL || op == GJ_OP_GOWER ? formula->weights[j] : formula->p;
+        double parameter =
+            op == GJ_OP_UNEQUAL || op == GJ_OP_GOWER ? formula->weights[j] : formula->p;
         UNROLL
         for (int t = 0; t < count; t++) {
             UNROLL
             for (int v = 0; v < PACKET_VECTORS; v++) {
                 vd a = vd_load(packet + j * GJ_PACKET + v * VD_LANES);
-                add_column(op, fused, parameter, a, target_column(source, targets, t, v, cols, j, a),
-                           &sums[t][v], &others[t][v]);
+                add_column(op, fused, parameter, a,
+                           target_column(source, targets, t, v, cols, j, a), &sums[t][v],
+                           &others[t][v]);
             }
         }
     }
@@ -126,7 +129,8 @@ GJ_INLINE vd sum_in_parts(int64_t cols, const double *packet, const double *cons
             parts[part] += gap * gap;
         }
     }
-    return ((parts[0] + parts[1]) + (parts[2] + parts[3])) + ((parts[4] + parts[5]) + (parts[6] + parts[7]));
+    return ((parts[0] + parts[1]) + (parts[2] + parts[3])) +
+           ((parts[4] + parts[5]) + (parts[6] + parts[7]));
 }
 
 /* A `rough` result is within GJ_ROUGHNESS of the distance. Only `cols`, `packet` and `targets` may
@@ -137,13 +141,15 @@ GJ_INLINE void measure_packet(const gj_formula *formula, gj_op op, int64_t cols,
 {
 #define EACH_VECTOR                                                                                \
     UNROLL                                                                                         \
-    for (int i = 0, t = 0, v = 0; i < count * PACKET_VECTORS; i++, t = i / PACKET_VECTORS, v = i % PACKET_VECTORS)
+    for (int i = 0, t = 0, v = 0; i < count * PACKET_VECTORS;                                      \
+         i++, t = i / PACKET_VECTORS, v = i % PACKET_VECTORS)
     vd others[MOST_TARGETS][PACKET_VECTORS], largest[MOST_TARGETS][PACKET_VECTORS];
     EACH_VECTOR
     sums[t][v] = others[t][v] = largest[t][v] = (vd){0};
     if (op == GJ_OP_POWER) {
         /* Powers of gaps relative to the largest neither overflow nor vanish. */
-        add_columns(formula, GJ_OP_LARGEST, 0, cols, false, packet, targets, count, source, largest, others);
+        add_columns(formula, GJ_OP_LARGEST, 0, cols, false, packet, targets, count, source, largest,
+                    others);
         EACH_VECTOR
         others[t][v] = 1 / vd_max(largest[t][v], vd_all(DBL_MIN));
     }

@@ -4,11 +4,13 @@
 #ifndef GJ_DISTANCE_KERNELS_H
 #define GJ_DISTANCE_KERNELS_H
 
+#include <gunjip/distance.h>
+
 #include "simd/exact.h"
 
 enum {
-    GJ_PACKET = 8,    /* items held column by column: packet[j * GJ_PACKET + lane] */
-    GJ_BATCH = 64,    /* items measured in one call; outputs are out[target * GJ_BATCH + lane] */
+    GJ_PACKET = 8,     /* items held column by column: packet[j * GJ_PACKET + lane] */
+    GJ_BATCH = 64,     /* items measured in one call; outputs are out[target * GJ_BATCH + lane] */
     GJ_TEXT_LANES = 32 /* strings compared at once, 16 characters to a word */
 };
 
@@ -56,15 +58,26 @@ typedef struct {
 } gj_series_lanes;
 
 typedef struct {
+    const uint64_t *bits;
+    const double *lengths; /* how many are set */
+    int count;
+} gj_bit_rows;
+
+typedef struct {
     void (*vectors)(const gj_formula *formula, const double *packet, const double *const *targets,
                     int64_t count, double *out);
-    void (*sparse_dots)(const gj_sparse_lanes *lanes, gj_row target, gj_type type, double scale,
-                        double *out);
-    /* The bits that `target` shares with each of `count` rows of `words` words. */
-    void (*shared_bits)(const uint64_t *rows, int64_t count, int64_t words, const uint64_t *target,
-                        double *out);
+    /* What shared columns take off the two rows' summed lengths, under squares or absolute gaps. */
+    void (*sparse_overlaps)(const gj_sparse_lanes *lanes, gj_op op, gj_row target, gj_type type,
+                            double scale, double *out);
+    void (*compare_bits)(gj_metric_kind kind, int64_t cols, gj_bit_rows rows,
+                         const uint64_t *target, double length, double *out);
     void (*edits)(const gj_text_lanes *lanes, const uint32_t *target, int64_t length, double *out);
     void (*warp)(const gj_series_lanes *lanes, const gj_matrix *target, double *out);
+    void (*roots)(double *values, int64_t count);
+    /* Whether a quick look, in the arithmetic of their one type, shows two dense rows to be at a
+     * squared distance above `limit`. */
+    bool (*surely_beyond)(const gj_points *a, int64_t i, const gj_points *b, int64_t j,
+                          double limit);
 } gj_distance_kernels;
 GJ_DISPATCH(gj_distance_kernels)
 

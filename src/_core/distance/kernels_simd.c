@@ -41,8 +41,8 @@ static void vectors(const gj_formula *shared, const double *packet, const double
 }
 
 /* Unfused and in column order, so that a product is the same from either side. */
-static void sparse_dots(const gj_sparse_lanes *lanes, gj_row target, gj_type type, double scale,
-                        double *out)
+GJ_INLINE void add_overlaps(const gj_sparse_lanes *lanes, gj_op op, gj_row target, gj_type type,
+                            double scale, double *out)
 {
     enum {
         RUN = 128,
@@ -66,8 +66,12 @@ static void sparse_dots(const gj_sparse_lanes *lanes, gj_row target, gj_type typ
                 sums[v] = vd_load(out + lane + v * VD_LANES);
             for (int i = 0; i < shared; i++) {
                 UNROLL
-                for (int v = 0; v < VECTORS; v++)
-                    sums[v] += vd_load(columns[i] + lane + v * VD_LANES) * values[i];
+                for (int v = 0; v < VECTORS; v++) {
+                    const vd value = vd_load(columns[i] + lane + v * VD_LANES);
+                    sums[v] += op == GJ_OP_SQUARES
+                                   ? value * (2 * values[i])
+                                   : vd_abs(value) + fabs(values[i]) - vd_abs(value - values[i]);
+                }
             }
             UNROLL
             for (int v = 0; v < VECTORS; v++)
@@ -76,20 +80,56 @@ static void sparse_dots(const gj_sparse_lanes *lanes, gj_row target, gj_type typ
     }
 }
 
-static void shared_bits(const uint64_t *rows, int64_t count, int64_t words, const uint64_t *target,
-                        double *out)
+static void sparse_overlaps(const gj_sparse_lanes *lanes, gj_op op, gj_row target, gj_type type,
+                            double scale, double *out)
 {
-    for (int64_t i = 0; i < count; i++, rows += words) {
-        int shared = __builtin_popcountll(rows[0] & target[0]);
-        for (int64_t word = 1; word < words; word++)
-            shared += __builtin_popcountll(rows[word] & target[word]);
+    if (op == GJ_OP_SQUARES)
+        add_overlaps(lanes, GJ_OP_SQUARES, target, type, scale, out);
+    else
+        add_overlaps(lanes, GJ_OP_ABSOLUTE, target, type, scale, out);
+}
+
+GJ_INLINE void count_shared(gj_bit_rows rows, int64_t words, const uint64_t *target,
+                            int32_t *restrict out)
+{
+    for (int i = 0; i < rows.count; i++) {
+        int shared = 0;
+        for (int64_t word = 0; word < words; word++)
+            shared += __builtin_popcountll(rows.bits[i * words + word] & target[word]);
         out[i] = shared;
+    }
+}
+
+/* Every measure is a ratio of the counts of columns where both, one or neither is set. */
+static void compare_bits(gj_metric_kind kind, int64_t width, gj_bit_rows rows,
+                         const uint64_t *target, double length, double *restrict out)
+{
+    int32_t shared[GJ_BATCH];
+    width <= 64 ? count_shared(rows, 1, target, shared)
+                : count_shared(rows, gj_ceil_div(width, 64), target, shared);
+    const double cols = (double)width;
+    if (kind == GJ_YULE) {
+        for (int lane = 0; lane < rows.count; lane++) {
+            double both = shared[lane], mine = rows.lengths[lane] - both, theirs = length - both;
+            double against = mine * theirs, all = against + both * (cols - both - mine - theirs);
+            out[lane] = 2 * against / GJ_MAX(all, 1);
+        }
+        return;
+    }
+    const double per_both = kind == GJ_DICE ? 2 : 1;
+    const double per_one = kind == GJ_ROGERS_TANIMOTO || kind == GJ_SOKAL_SNEATH ? 2 : 1;
+    const double per_neither = kind == GJ_MATCHING || kind == GJ_ROGERS_TANIMOTO;
+    for (int lane = 0; lane < rows.count; lane++) {
+        double both = shared[lane], one = rows.lengths[lane] + length - 2 * both;
+        double all = per_both * both + per_one * one + per_neither * (cols - both - one);
+        out[lane] = per_one * one / GJ_MAX(all, 1);
     }
 }
 
 typedef uint16_t vw __attribute__((vector_size(GJ_VECTOR_BYTES)));
 enum {
-    TEXT_VECTORS = 2 * GJ_TEXT_LANES / GJ_VECTOR_BYTES
+    TEXT_VECTORS = 2 * GJ_TEXT_LANES / GJ_VECTOR_BYTES,
+    TEXT_COLUMNS = 4 / TEXT_VECTORS /* taken together, since each is one long chain of carries */
 };
 
 GJ_INLINE vw count_bits(vw x)
@@ -102,6 +142,44 @@ GJ_INLINE vw count_bits(vw x)
 
 /* Myers (1999), in Hyyro's block form (2003). `up` and `down` flag where a column of the edit table
  * rises and falls, and the carries do the same for a row at the top of each word. */
+GJ_INLINE void edit_columns(const gj_text_lanes *lanes, int64_t words, const uint32_t *codes,
+                            int count, vw *restrict ups, vw *restrict downs)
+{
+    const vw *matches[TEXT_COLUMNS];
+    vw rise_carry[TEXT_COLUMNS][TEXT_VECTORS], fall_carry[TEXT_COLUMNS][TEXT_VECTORS];
+    UNROLL
+    for (int c = 0; c < count; c++) {
+        const int64_t symbol = codes[c] <= lanes->last ? lanes->symbol_of[codes[c]] : 0;
+        matches[c] = (const vw *)lanes->matches + symbol * lanes->stride * TEXT_VECTORS;
+        UNROLL
+        for (int v = 0; v < TEXT_VECTORS; v++) {
+            fall_carry[c][v] = (vw){0};
+            rise_carry[c][v] = (vw){0} + 1;
+        }
+    }
+    for (int64_t word = 0; word < words; word++) {
+        UNROLL
+        for (int v = 0; v < TEXT_VECTORS; v++) {
+            const int64_t i = word * TEXT_VECTORS + v;
+            vw up = ups[i], down = downs[i];
+            UNROLL
+            for (int c = 0; c < count; c++) {
+                vw x = matches[c][i] | fall_carry[c][v];
+                vw level = (((x & up) + up) ^ up) | x | down;
+                vw rise = down | ~(level | up), fall = level & up;
+                vw rise_in = (rise + rise) | rise_carry[c][v],
+                   fall_in = (fall + fall) | fall_carry[c][v];
+                rise_carry[c][v] = rise >> 15;
+                fall_carry[c][v] = fall >> 15;
+                up = fall_in | ~(level | rise_in);
+                down = rise_in & level;
+            }
+            ups[i] = up;
+            downs[i] = down;
+        }
+    }
+}
+
 GJ_INLINE void edit_words(const gj_text_lanes *lanes, int64_t words, const uint32_t *target,
                           int64_t length, vw *restrict up, vw *restrict down, double *out)
 {
@@ -109,30 +187,11 @@ GJ_INLINE void edit_words(const gj_text_lanes *lanes, int64_t words, const uint3
         up[i] = ~(vw){0};
         down[i] = (vw){0};
     }
-    for (int64_t at = 0; at < length; at++) {
-        int64_t symbol = target[at] <= lanes->last ? lanes->symbol_of[target[at]] : 0;
-        const vw *matches = (const vw *)lanes->matches + symbol * lanes->stride * TEXT_VECTORS;
-        vw rise_carry[TEXT_VECTORS], fall_carry[TEXT_VECTORS];
-        UNROLL
-        for (int v = 0; v < TEXT_VECTORS; v++) {
-            fall_carry[v] = (vw){0};
-            rise_carry[v] = fall_carry[v] + 1;
-        }
-        for (int64_t word = 0; word < words; word++) {
-            UNROLL
-            for (int v = 0; v < TEXT_VECTORS; v++) {
-                const int64_t i = word * TEXT_VECTORS + v;
-                vw x = matches[i] | fall_carry[v];
-                vw level = (((x & up[i]) + up[i]) ^ up[i]) | x | down[i];
-                vw rise = down[i] | ~(level | up[i]), fall = level & up[i];
-                vw rise_in = (rise + rise) | rise_carry[v], fall_in = (fall + fall) | fall_carry[v];
-                rise_carry[v] = rise >> 15;
-                fall_carry[v] = fall >> 15;
-                up[i] = fall_in | ~(level | rise_in);
-                down[i] = rise_in & level;
-            }
-        }
-    }
+    int64_t at = 0;
+    for (; words > 4 && at + TEXT_COLUMNS <= length; at += TEXT_COLUMNS)
+        edit_columns(lanes, words, target + at, TEXT_COLUMNS, up, down);
+    for (; at < length; at++)
+        edit_columns(lanes, words, target + at, 1, up, down);
     int32_t totals[GJ_TEXT_LANES] = {0};
     for (int64_t word = 0; word < words; word++) {
         int16_t changes[GJ_TEXT_LANES];
@@ -157,7 +216,8 @@ static void edits(const gj_text_lanes *shared, const uint32_t *target, int64_t l
     if (lanes.words == 1)
         edit_words(&lanes, 1, target, length, up, down, out);
     else
-        edit_words(&lanes, lanes.words, target, length, state, state + lanes.words * TEXT_VECTORS, out);
+        edit_words(&lanes, lanes.words, target, length, state, state + lanes.words * TEXT_VECTORS,
+                   out);
 }
 
 /* One row of the warping table, over columns [begin, end). A lane's cells outside its own columns
@@ -166,7 +226,8 @@ GJ_INLINE void warp_row(const gj_series_lanes *lanes, int64_t channels, bool ban
                         const gj_matrix *target, int64_t step, int64_t begin, int64_t end,
                         const vd *low, const vd *high)
 {
-    vd(*costs)[PACKET_VECTORS] = (void *)lanes->costs, left[PACKET_VECTORS], diagonal[PACKET_VECTORS];
+    vd(*costs)[PACKET_VECTORS] = (void *)lanes->costs, left[PACKET_VECTORS],
+    diagonal[PACKET_VECTORS];
     const void *values = gj_row_of(target, step).values;
     const double first = gj_value(values, target->type, 0);
     UNROLL
@@ -221,5 +282,53 @@ static void warp(const gj_series_lanes *shared, const gj_matrix *target, double 
         out[lane] = lanes.costs[(int64_t)lanes.lengths[lane] * GJ_PACKET + lane];
 }
 
-const gj_distance_kernels GJ_THIS_ISA(gj_distance_kernels) = {vectors, sparse_dots, shared_bits,
-                                                              edits, warp};
+static void roots(double *values, int64_t count)
+{
+    int64_t i = 0;
+    for (; i + VD_LANES <= count; i += VD_LANES)
+        vd_store(values + i, vd_sqrt(vd_load(values + i)));
+    for (; i < count; i++)
+        values[i] = sqrt(values[i]);
+}
+
+/* Stops once the sum passes `limit`, and leaves out columns that do not fill a vector. */
+#define DEFINE_PARTIAL_SQUARES(V, T, LANES)                                                        \
+    GJ_INLINE T V##_partial_squares(const T *a, T a_scale, const T *b, T b_scale, int64_t cols,    \
+                                    double limit)                                                  \
+    {                                                                                              \
+        V sums[2] = {{0}};                                                                         \
+        T total = 0;                                                                               \
+        for (int64_t j = 0; j + 2 * LANES <= cols && total <= limit;                               \
+             total = V##_sum(sums[0] + sums[1]))                                                   \
+            for (const int64_t stop = GJ_MIN(j + 256, cols); j + 2 * LANES <= stop;                \
+                 j += 2 * LANES)                                                                   \
+                for (int v = 0; v < 2; v++) {                                                      \
+                    V gap = V##_load(a + j + v * LANES) * a_scale -                                \
+                            V##_load(b + j + v * LANES) * b_scale;                                 \
+                    sums[v] = V##_fma(gap, gap, sums[v]);                                          \
+                }                                                                                  \
+        return total;                                                                              \
+    }
+DEFINE_PARTIAL_SQUARES(vf, float, VF_LANES)
+DEFINE_PARTIAL_SQUARES(vd, double, VD_LANES)
+
+/* Scaling moves each unit vector by at most twice the roundoff, and so a square by under 32 times.
+ */
+static bool surely_beyond(const gj_points *a, int64_t i, const gj_points *b, int64_t j,
+                          double limit)
+{
+    const void *left = gj_row_of(&a->x, i).values, *right = gj_row_of(&b->x, j).values;
+    const int64_t cols = a->x.cols;
+    const double a_scale = gj_scale_of(a, i), b_scale = gj_scale_of(b, j);
+    const double roundoff = a->x.type == GJ_FLOAT32 ? 0x1p-24 : 0x1p-53;
+    limit =
+        (limit + (a->scales ? 32 * roundoff : 0x1p-100)) * (1 + 4 * roundoff * (double)(cols + 8));
+    const double sum =
+        a->x.type == GJ_FLOAT64 ? vd_partial_squares(left, a_scale, right, b_scale, cols, limit)
+        : a->scales ? vf_partial_squares(left, (float)a_scale, right, (float)b_scale, cols, limit)
+                    : vf_partial_squares(left, 1, right, 1, cols, limit);
+    return sum > limit && sum < INFINITY;
+}
+
+const gj_distance_kernels GJ_THIS_ISA(gj_distance_kernels) = {
+    vectors, sparse_overlaps, compare_bits, edits, warp, roots, surely_beyond};

@@ -62,7 +62,8 @@ static void map_rows(void *shared, gj_chunk chunk)
 /* Degrees in place of radians are the usual mistake, and would give plausible nonsense. */
 static gj_status check_angles(gj_context *ctx, const gj_matrix *x)
 {
-    GJ_REQUIRE(ctx, x->cols == 2, "haversine needs 2 columns, latitude and longitude, not %" PRId64, x->cols);
+    GJ_REQUIRE(ctx, x->cols == 2, "haversine needs 2 columns, latitude and longitude, not %" PRId64,
+               x->cols);
     for (int64_t i = 0; i < x->rows; i++)
         for (int j = 0; j < 2; j++) {
             double angle = gj_value(gj_row_of(x, i).values, x->type, j);
@@ -79,7 +80,8 @@ gj_status gj_map_rows(gj_context *ctx, const gj_metric *metric, const gj_matrix 
 {
     const gj_metric_kind kind = metric->kind;
     const bool weighted = metric->weights && kind != GJ_HAMMING && kind != GJ_GOWER;
-    GJ_REQUIRE(ctx, !weighted || kind == GJ_MINKOWSKI || (kind <= GJ_CHEBYSHEV && kind != GJ_COSINE),
+    GJ_REQUIRE(ctx,
+               !weighted || kind == GJ_MINKOWSKI || (kind <= GJ_CHEBYSHEV && kind != GJ_COSINE),
                "this metric takes no column weights");
     GJ_REQUIRE(ctx, kind != GJ_MAHALANOBIS || metric->whitening, "the whitening matrix is null");
     const bool linear = weighted || kind == GJ_MAHALANOBIS;
@@ -100,5 +102,6 @@ gj_status gj_map_rows(gj_context *ctx, const gj_metric *metric, const gj_matrix 
     double row_ns = 40 + gj_row_ns(x) * (kind == GJ_MAHALANOBIS ? (double)x->cols : 3);
     gj_plan plan = gj_plan_loop(ctx, x->rows, row_ns);
     GJ_TRY(gj_run(ctx, &plan, map_rows, &job));
-    return linear ? gj_check_values(ctx, mapped, "after weighting or whitening, the data", NULL) : GJ_OK;
+    return linear ? gj_check_values(ctx, mapped, "after weighting or whitening, the data", NULL)
+                  : GJ_OK;
 }

@@ -31,7 +31,8 @@ static void measure_chunk(void *shared, gj_chunk chunk)
     int32_t items[GJ_BATCH];
     for (int64_t column = left; column < right; column += GJ_BATCH) {
         const int lanes = (int)GJ_MIN(GJ_BATCH, right - column);
-        const int64_t bottom = GJ_MIN(top + job->height, job->symmetric ? column + lanes : job->rows->count);
+        const int64_t bottom =
+            GJ_MIN(top + job->height, job->symmetric ? column + lanes : job->rows->count);
         if (top >= bottom)
             continue;
         for (int lane = 0; lane < lanes; lane++)
@@ -47,7 +48,8 @@ static void measure_chunk(void *shared, gj_chunk chunk)
             gj_batch_measure(batch, gj_first_lanes(lanes) & ~below, items, count, distances);
             for (int t = 0; t < count; t++) {
                 gj_space_finish(job->rows, distances + t * GJ_BATCH, lanes);
-                write_run(job, (row + t) * job->columns->count + column, distances + t * GJ_BATCH, lanes);
+                write_run(job, (row + t) * job->columns->count + column, distances + t * GJ_BATCH,
+                          lanes);
             }
         }
     }
@@ -61,8 +63,9 @@ static gj_status by_batches(gj_context *ctx, pairwise_job *job)
     job->width = GJ_BATCH * (1 + (int64_t)(batches_of_one_row / (double)job->height));
     job->width = GJ_MIN(job->width, gj_round_up(job->columns->count, GJ_BATCH));
     job->across = gj_ceil_div(job->columns->count, job->width);
-    gj_plan plan = gj_plan_for_space(ctx, job->rows, job->across * gj_ceil_div(job->rows->count, job->height),
-                                     1, pair_ns * (double)(job->height * job->width));
+    gj_plan plan =
+        gj_plan_for_space(ctx, job->rows, job->across * gj_ceil_div(job->rows->count, job->height),
+                          1, pair_ns * (double)(job->height * job->width));
     GJ_ALLOC(ctx, job->batches, plan.workers);
     for (int worker = 0; worker < plan.workers; worker++) {
         GJ_TRY(gj_batch_init(ctx, &job->batches[worker], job->columns, job->rows));
@@ -82,7 +85,9 @@ static gj_status by_tiles(gj_context *ctx, const pairwise_job *job)
         for (int64_t i = 0; i < y->rows; i++)
             gj_expand_point(&columns->points, i, values + i * y->cols);
     }
-    gj_table table = {rows->points.scales ? GJ_HALF_SQUARED : kind == GJ_SQEUCLIDEAN ? GJ_SQUARED : GJ_DISTANCE,
+    gj_table table = {rows->points.scales      ? GJ_HALF_SQUARED
+                      : kind == GJ_SQEUCLIDEAN ? GJ_SQUARED
+                                               : GJ_DISTANCE,
                       job->type, job->out, job->symmetric};
     return gj_distance_table(ctx, &rows->points, values, y->rows, &table);
 }
@@ -100,7 +105,8 @@ GJ_INLINE void mirror_typed(char *table, size_t size, int64_t count, gj_chunk ro
     for (int64_t left = 0; left < rows.end; left += 16)
         for (int64_t i = rows.begin; i < rows.end; i++)
             for (int64_t j = left; j < GJ_MIN(left + 16, i); j++)
-                memcpy(table + (size_t)(i * count + j) * size, table + (size_t)(j * count + i) * size, size);
+                memcpy(table + (size_t)(i * count + j) * size,
+                       table + (size_t)(j * count + i) * size, size);
 }
 
 static void mirror(void *shared, gj_chunk rows)
@@ -115,7 +121,8 @@ static void mirror(void *shared, gj_chunk rows)
 static gj_status pairwise(gj_context *ctx, const gj_metric *metric, const gj_items *a,
                           const gj_items *b, gj_type type, void *out)
 {
-    GJ_REQUIRE(ctx, out && (unsigned)type <= GJ_FLOAT64, "the output is null or of an unknown type");
+    GJ_REQUIRE(ctx, out && (unsigned)type <= GJ_FLOAT64,
+               "the output is null or of an unknown type");
     gj_space rows, columns;
     GJ_TRY(gj_space_init(ctx, &rows, metric, a, NULL));
     GJ_REQUIRE(ctx, rows.family != GJ_GIVEN, "precomputed distances are a table already");
@@ -123,7 +130,8 @@ static gj_status pairwise(gj_context *ctx, const gj_metric *metric, const gj_ite
         GJ_TRY(gj_space_init(ctx, &columns, metric, b, &rows));
     pairwise_job job = {&rows, b ? &columns : &rows, !b, type, out, .batches = NULL};
     const bool euclidean = rows.family == GJ_VECTORS && rows.formula.op == GJ_OP_SQUARES;
-    const bool tiled = euclidean && metric->kind != GJ_HAVERSINE && rows.formula.cols > GJ_DIRECT_COLS;
+    const bool tiled =
+        euclidean && metric->kind != GJ_HAVERSINE && rows.formula.cols > GJ_DIRECT_COLS;
     /* A formula gives the same bits from either side, and a cheap one costs less than mirroring. */
     job.symmetric = !b && (tiled || rows.pair_ns > 3 || metric->kind == GJ_HAVERSINE);
     GJ_TRY(tiled ? by_tiles(ctx, &job) : by_batches(ctx, &job));

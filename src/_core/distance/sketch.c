@@ -90,7 +90,8 @@ static void sketch_rows(void *shared, gj_chunk chunk)
     const int64_t count = chunk.end - chunk.begin;
     block->first = chunk.begin;
     job->tile->of[GJ_FLOAT32].load(block, job->all_rows, count);
-    gj_sketch_block(job->sketch, job->tile, block, job->all_rows, count, gj_block_from(job->sketches, chunk.begin));
+    gj_sketch_block(job->sketch, job->tile, block, job->all_rows, count,
+                    gj_block_from(job->sketches, chunk.begin));
 }
 
 gj_status gj_sketch_points(gj_context *ctx, const gj_sketch *sketch, const gj_points *points,

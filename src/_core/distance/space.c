@@ -46,8 +46,9 @@ static gj_status check_offsets(gj_context *ctx, gj_space *space, int64_t shortes
     const int64_t *offsets = space->items.offsets;
     GJ_REQUIRE(ctx, offsets && offsets[0] >= 0, "the sequences' offsets are null or negative");
     for (int64_t i = 0; i < space->count; i++) {
-        GJ_REQUIRE(ctx, offsets[i + 1] >= offsets[i] && offsets[i + 1] - offsets[i] >= shortest &&
-                            offsets[i + 1] - offsets[i] < INT32_MAX,
+        GJ_REQUIRE(ctx,
+                   offsets[i + 1] >= offsets[i] && offsets[i + 1] - offsets[i] >= shortest &&
+                       offsets[i + 1] - offsets[i] < INT32_MAX,
                    "sequence %" PRId64 " is empty, or its offsets are out of range", i);
         space->longest = GJ_MAX(space->longest, gj_item_length(space, i));
     }
@@ -56,7 +57,8 @@ static gj_status check_offsets(gj_context *ctx, gj_space *space, int64_t shortes
 
 static double mean_length(const gj_space *space)
 {
-    return 1 + (double)(space->items.offsets[space->count] - space->items.offsets[0]) / (double)space->count;
+    return 1 + (double)(space->items.offsets[space->count] - space->items.offsets[0]) /
+                   (double)space->count;
 }
 
 static gj_status init_strings(gj_context *ctx, gj_space *space)
@@ -67,7 +69,8 @@ static gj_status init_strings(gj_context *ctx, gj_space *space)
     const uint32_t *end = space->items.text + space->items.offsets[space->count];
     for (const uint32_t *code = begin; code < end; code++)
         space->last_code = GJ_MAX(space->last_code, *code);
-    GJ_REQUIRE(ctx, space->last_code <= 0x10ffff, "%" PRIu32 " is not a code point", space->last_code);
+    GJ_REQUIRE(ctx, space->last_code <= 0x10ffff, "%" PRIu32 " is not a code point",
+               space->last_code);
     GJ_ALLOC_ZEROS(ctx, space->symbol_of, space->last_code + 1);
     space->symbols = 1;
     for (const uint32_t *code = begin; code < end; code++)
@@ -164,8 +167,14 @@ static gj_status init_vectors(gj_context *ctx, gj_space *space, const gj_space *
         return GJ_OK;
     GJ_ALLOC(ctx, space->lengths, space->count);
     for (int64_t i = 0; i < space->count; i++) {
-        space->lengths[i] = space->points.scales ? 1 : gj_exact_kernels_for(ctx)->length(x, i);
-        space->longest = GJ_MAX(space->longest, gj_row_of(x, i).count);
+        const gj_row row = gj_row_of(x, i);
+        double length = space->points.scales != NULL;
+        for (int64_t p = 0; !space->points.scales && p < row.count; p++) {
+            const double size = fabs(gj_value(row.values, x->type, p));
+            length += space->formula.op == GJ_OP_SQUARES ? size * size : size;
+        }
+        space->lengths[i] = length;
+        space->longest = GJ_MAX(space->longest, row.count);
     }
     return GJ_OK;
 }
@@ -184,8 +193,10 @@ gj_status gj_space_init(gj_context *ctx, gj_space *space, const gj_metric *metri
     GJ_REQUIRE(ctx, items->count >= 1 && items->count < INT32_MAX - GJ_BATCH,
                "there must be from 1 to 2^31 - 66 items, not %" PRId64, items->count);
     *space = (gj_space){.metric = *metric, .items = *items, .count = items->count, .pair_ns = 1};
+    space->kernels = gj_distance_kernels_for(ctx);
     space->family = family_of(metric->kind, items->x.indptr);
-    GJ_REQUIRE(ctx, !like || like->family == space->family, "both sets must be dense, or both sparse");
+    GJ_REQUIRE(ctx, !like || like->family == space->family,
+               "both sets must be dense, or both sparse");
     if (space->family == GJ_STRINGS)
         return init_strings(ctx, space);
     if (space->family == GJ_OPAQUE) {
@@ -200,8 +211,11 @@ gj_status gj_space_init(gj_context *ctx, gj_space *space, const gj_metric *metri
     GJ_TRY(gj_check_shape(ctx, x));
     GJ_REQUIRE(ctx, space->family == GJ_SERIES || x->rows == items->count,
                "%" PRId64 " items cannot have %" PRId64 " rows", items->count, x->rows);
-    int64_t cols = space->family == GJ_GIVEN ? (like ? like : space)->count : like ? like->items.x.cols : x->cols;
-    GJ_REQUIRE(ctx, x->cols == cols, "X has %" PRId64 " columns where %" PRId64 " are expected", x->cols, cols);
+    int64_t cols = space->family == GJ_GIVEN ? (like ? like : space)->count
+                   : like                    ? like->items.x.cols
+                                             : x->cols;
+    GJ_REQUIRE(ctx, x->cols == cols, "X has %" PRId64 " columns where %" PRId64 " are expected",
+               x->cols, cols);
     return space->family == GJ_SERIES  ? init_series(ctx, space)
            : space->family == GJ_BITS  ? init_bits(ctx, space)
            : space->family == GJ_GIVEN ? check_given(ctx, x)
@@ -214,7 +228,8 @@ bool gj_is_blank_row(const gj_space *space, int64_t item)
     if (space->metric.kind != GJ_GOWER)
         return false;
     for (int64_t j = 0; j < x->cols; j++)
-        if (space->formula.weights[j] > 0 && isfinite(gj_value(gj_row_of(x, item).values, x->type, j)))
+        if (space->formula.weights[j] > 0 &&
+            isfinite(gj_value(gj_row_of(x, item).values, x->type, j)))
             return false;
     return true;
 }
@@ -225,8 +240,7 @@ void gj_space_finish(const gj_space *space, double *distances, int64_t count)
     case GJ_EUCLIDEAN:
     case GJ_MAHALANOBIS:
     case GJ_DTW:
-        for (int64_t i = 0; i < count; i++)
-            distances[i] = sqrt(distances[i]);
+        space->kernels->roots(distances, count);
         break;
     case GJ_COSINE:
     case GJ_CORRELATION:
@@ -234,15 +248,17 @@ void gj_space_finish(const gj_space *space, double *distances, int64_t count)
             distances[i] = GJ_MIN(distances[i] / 2, 2);
         break;
     case GJ_HAVERSINE:
+        space->kernels->roots(distances, count);
         for (int64_t i = 0; i < count; i++)
-            distances[i] = 2 * asin(GJ_MIN(sqrt(distances[i]) / 2, 1));
+            distances[i] = 2 * asin(GJ_MIN(distances[i] / 2, 1));
         break;
     default:
         break;
     }
 }
 
-/* Bisects on the bits, which order doubles that are not negative. Most roots lie next to a guess. */
+/* Bisects on the bits, which order doubles that are not negative. Most roots lie next to a guess.
+ */
 double gj_space_reduce(const gj_space *space, double radius)
 {
     union {

@@ -1,7 +1,8 @@
 /* Checked items under a metric, in the form that its kernels read.
  *
  * Many metrics are Euclidean distance between mapped rows: cosine and correlation on unit vectors,
- * Mahalanobis on whitened rows, haversine on points of a sphere. They share all of its fast paths. */
+ * Mahalanobis on whitened rows, haversine on points of a sphere. They share all of its fast paths.
+ */
 #ifndef GJ_DISTANCE_SPACE_H
 #define GJ_DISTANCE_SPACE_H
 
@@ -24,6 +25,7 @@ typedef struct {
     gj_metric metric;
     gj_items items;
     gj_family family;
+    const gj_distance_kernels *kernels;
     int64_t count;
     int64_t longest; /* sequence, or sparse row */
     double pair_ns;  /* a rough time for one distance */
@@ -36,7 +38,7 @@ typedef struct {
      * own, so its coordinates give only a lower bound. */
     bool has_zero_rows;
 
-    double *lengths; /* sparse vectors: squared; bits: how many are set */
+    double *lengths; /* sparse vectors: the reduced distance to zero; bits: how many are set */
     uint64_t *bits;
     int64_t words;
 

@@ -28,7 +28,7 @@ static void write_exact(const table_job *job, int64_t row, int64_t center)
     double squared = gj_exact_distance(&job->centers, row, center);
     double value = job->table.kind == GJ_DISTANCE  ? sqrt(squared)
                    : job->table.kind == GJ_SQUARED ? squared
-                                             : squared / 2;
+                                                   : squared / 2;
     gj_set_value(job->table.out, job->table.type, row * job->centers.count + center, value);
 }
 
@@ -58,7 +58,8 @@ static void write_block(void *shared, gj_chunk chunk)
         for (int64_t at = 0; at < rows; at += STRIP) {
             tile.rows = job->all_rows + at;
             tile.count = GJ_MIN(STRIP, rows - at);
-            void *out = (void *)gj_offset(job->table.out, type, (chunk.begin + at) * width + tile.begin);
+            void *out =
+                (void *)gj_offset(job->table.out, type, (chunk.begin + at) * width + tile.begin);
             kernels->store(&tile, worker->stored, job->segment);
             int64_t doubts = kernels->finish(&tile, worker->stored, job->segment, &job->finish, out,
                                              width, worker->doubtful);
@@ -75,9 +76,9 @@ static gj_status write_with_tile(gj_context *ctx, table_job *job, double row_ns)
     const size_t size = gj_type_size(frame->type);
     double inverse = 1 / frame->unit;
     job->finish.root = job->table.kind == GJ_DISTANCE;
-    job->finish.factor = job->finish.root          ? inverse
+    job->finish.factor = job->finish.root                ? inverse
                          : job->table.kind == GJ_SQUARED ? inverse * inverse
-                                                   : inverse * inverse / 2;
+                                                         : inverse * inverse / 2;
     /* Cancellation may cost 4 bits of float32 or 10 of float64. The direct form's error is in the
      * distance, not its square, so it can come closer. */
     job->finish.doubt = frame->type == GJ_FLOAT32 ? 0x1p-4 : 0x1p-10;

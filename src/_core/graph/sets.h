@@ -28,7 +28,8 @@ static inline gj_status gj_sets_init(gj_context *ctx, gj_link **parents, int64_t
 GJ_INLINE int32_t gj_root(gj_link *parents, int32_t member)
 {
     for (;;) {
-        const int32_t parent = gj_read_link(&parents[member]), above = gj_read_link(&parents[parent]);
+        const int32_t parent = gj_read_link(&parents[member]),
+                      above = gj_read_link(&parents[parent]);
         if (parent == above)
             return parent;
         gj_write_link(&parents[member], above);

@@ -23,8 +23,9 @@ static bool span_of(const gj_space *space, int64_t item, int64_t part, span *out
     if (part >= (series ? gj_item_length(space, item) : items->x.indptr ? 2 : 1))
         return false;
     const gj_row row = gj_row_of(&items->x, series ? items->offsets[item] + part : item);
-    *out = row.columns && part ? (span){row.columns, 4 * (size_t)row.count}
-                               : (span){row.values, gj_type_size(items->x.type) * (size_t)row.count};
+    *out = row.columns && part
+               ? (span){row.columns, 4 * (size_t)row.count}
+               : (span){row.values, gj_type_size(items->x.type) * (size_t)row.count};
     return true;
 }
 
@@ -133,7 +134,8 @@ gj_status gj_find_copies(gj_context *ctx, const gj_space *space, gj_copies *copi
     GJ_TRY(gj_run(ctx, &plan, hash_items, &seen));
     copies->distinct = 0;
     for (int32_t item = 0; item < space->count; item++) {
-        __builtin_prefetch(&seen.entries[seen.hashes[GJ_MIN(item + 12, space->count - 1)] & seen.mask]);
+        __builtin_prefetch(
+            &seen.entries[seen.hashes[GJ_MIN(item + 12, space->count - 1)] & seen.mask]);
         const int32_t previous = enter(&seen, item, seen.hashes[item]);
         /* Under Gower's metric a row with no values is at distance 1 even from its copies. */
         if (previous < 0 || gj_is_blank_row(space, item))

@@ -1,11 +1,12 @@
 #include "neighbors/index.h"
 
-#include "neighbors/kernels.h"
+#include "neighbors/nearest.h"
 #include "neighbors/scan.h"
 
 enum {
     LARGE_LEAF = 160,
-    SKETCH_TREE_COLS = 24
+    SKETCH_TREE_COLS = 24,
+    PROBE_NEIGHBORS = 10
 };
 
 typedef struct {
@@ -42,8 +43,10 @@ static void fill_panels(void *shared, gj_chunk chunk)
     const fill_job *job = shared;
     const gj_block *block = gj_walk_block(locate_sites(job, chunk));
     const gj_panels *all = &job->index->panels;
-    gj_sketch_pack(block, NULL, &(gj_panels){chunk.end - chunk.begin, (float *)all->values + chunk.begin * block->frame->cols,
-                                             (float *)all->lengths + chunk.begin});
+    gj_sketch_pack(block, NULL,
+                   &(gj_panels){chunk.end - chunk.begin,
+                                (float *)all->values + chunk.begin * block->frame->cols,
+                                (float *)all->lengths + chunk.begin});
 }
 
 static gj_status build_tree(gj_context *ctx, gj_index *index, gj_scan scan, gj_op op, int64_t cols)
@@ -51,14 +54,16 @@ static gj_status build_tree(gj_context *ctx, gj_index *index, gj_scan scan, gj_o
     gj_tree *tree = &index->tree;
     index->scan = scan;
     index->box_formula = (gj_formula){op, cols, index->space.formula.p, NULL};
-    GJ_TRY(gj_tree_init(ctx, tree, index->copies.distinct, cols, scan == GJ_BY_PACKETS ? GJ_PACKET_LEAF : LARGE_LEAF));
+    GJ_TRY(gj_tree_init(ctx, tree, index->copies.distinct, cols,
+                        scan == GJ_BY_PACKETS ? GJ_PACKET_LEAF : LARGE_LEAF));
     if (scan == GJ_BY_PACKETS)
         GJ_TRY(gj_tree_alloc_coords(ctx, tree));
     gj_mark mark = gj_here(ctx);
     if (scan != GJ_BY_PACKETS)
         GJ_TRY(gj_tree_alloc_coords(ctx, tree));
     fill_job job = {.index = index};
-    gj_plan plan = gj_plan_chunks(ctx, tree->count, GJ_BATCH, cols ? 2 + 4 * index->space.pair_ns : 1);
+    gj_plan plan =
+        gj_plan_chunks(ctx, tree->count, GJ_BATCH, cols ? 2 + 4 * index->space.pair_ns : 1);
     GJ_TRY(gj_walks_init(ctx, &job.walks, plan.workers, index, &index->space, GJ_BATCH));
     GJ_TRY(gj_run(ctx, &plan, fill_coords, &job));
     GJ_TRY(gj_tree_build(ctx, tree));
@@ -68,28 +73,66 @@ static gj_status build_tree(gj_context *ctx, gj_index *index, gj_scan scan, gj_o
     return gj_release(ctx, mark, GJ_OK);
 }
 
+static void ignore(const gj_walk *walk, int lane, gj_keyed *nearest, int64_t count, void *job)
+{
+    (void)walk, (void)lane, (void)nearest, (void)count, (void)job;
+}
+
+/* Sketches may tell clusters apart, which the tree does too, and yet no rows inside one. */
+static gj_status sketches_screen_well(gj_context *ctx, const gj_index *index, bool *screen)
+{
+    gj_mark mark = gj_here(ctx);
+    gj_matrix probes = index->space.items.x;
+    probes.stride *= probes.rows / 8;
+    probes.rows = 8;
+    const gj_items queries = gj_rows(probes);
+    gj_search search;
+    GJ_TRY(gj_search_init(ctx, &search, index, &queries));
+    GJ_TRY(gj_find_nearest(ctx, &search,
+                           &(gj_nearest_query){PROBE_NEIGHBORS, -1, ignore, NULL, NULL}));
+    int64_t balance = 0;
+    for (int worker = 0; worker < search.workers; worker++)
+        balance += search.walks[worker].scanned - 4 * search.walks[worker].passed;
+    *screen = balance > 0;
+    return gj_release(ctx, mark, GJ_OK);
+}
+
 static gj_status build_tiles(gj_context *ctx, gj_index *index)
 {
     const gj_space *space = &index->space;
-    const double count = (double)index->copies.distinct;
+    const int64_t count = index->copies.distinct;
     GJ_TRY(gj_frame_init(ctx, &index->frame, GJ_FLOAT32, &space->points, space->largest));
-    GJ_TRY(gj_sketch_create(ctx, &index->frame, &space->points, count * count / 4, &index->sketch));
-    GJ_TRY(gj_panels_init(ctx, &index->panels, index->sketch ? &index->sketch->frame : &index->frame, index->copies.distinct));
-    return build_tree(ctx, index, GJ_BY_TILES, GJ_OP_SQUARES, index->sketch ? SKETCH_TREE_COLS : GJ_MIN(index->frame.cols, GJ_TREE_COLS));
+    gj_mark mark = gj_here(ctx);
+    GJ_TRY(gj_sketch_create(ctx, &index->frame, &space->points, (double)count * (double)count / 4,
+                            &index->sketch));
+    if (index->sketch) {
+        bool screen;
+        GJ_TRY(gj_panels_init(ctx, &index->panels, &index->sketch->frame, count));
+        GJ_TRY(build_tree(ctx, index, GJ_BY_TILES, GJ_OP_SQUARES, SKETCH_TREE_COLS));
+        GJ_TRY(sketches_screen_well(ctx, index, &screen));
+        if (screen)
+            return GJ_OK;
+        index->sketch = NULL;
+        gj_release(ctx, mark, GJ_OK);
+    }
+    GJ_TRY(gj_panels_init(ctx, &index->panels, &index->frame, count));
+    return build_tree(ctx, index, GJ_BY_TILES, GJ_OP_SQUARES,
+                      GJ_MIN(index->frame.cols, GJ_TREE_COLS));
 }
 
-/* Searches for a few packets of sites, and compares the work with what tiles would need. */
+/* Searches for a few packets of sites, since tiles win once a packet scans some 60,000 coordinates.
+ */
 static gj_status tree_prunes_well(gj_context *ctx, const gj_index *index, bool *prunes)
 {
     enum {
         PROBES = 12,
-        K = 10
+        K = PROBE_NEIGHBORS
     };
     gj_mark mark = gj_here(ctx);
     gj_walk *walk;
     GJ_TRY(gj_walks_init(ctx, &walk, 1, index, &index->space, GJ_PACKET));
     const int64_t count = index->tree.count;
-    const double allowed = PROBES * TUNE("ALLOW", 100e3) / (double)index->tree.cols;
+    const double allowed = PROBES * 60e3 / (double)index->tree.cols;
     for (int probe = 0; probe < PROBES && (double)walk->scanned <= allowed; probe++) {
         gj_keyed nearest[GJ_PACKET * K];
         walk->count = GJ_PACKET;
@@ -98,7 +141,6 @@ static gj_status tree_prunes_well(gj_context *ctx, const gj_index *index, bool *
         gj_walk_load(walk, true);
         walk->kernels->rank(walk, K, nearest, K);
     }
-    if (getenv("PROBE")) __builtin_printf("scanned %g\n", (double)walk->scanned / PROBES * index->tree.cols);
     *prunes = (double)walk->scanned <= allowed;
     return gj_release(ctx, mark, GJ_OK);
 }
@@ -118,7 +160,8 @@ static gj_status build_for_vectors(gj_context *ctx, gj_index *index, gj_search_a
             return GJ_OK;
         gj_release(ctx, mark, GJ_OK);
     }
-    return tiled ? build_tiles(ctx, index) : build_tree(ctx, index, GJ_BY_BATCHES, GJ_OP_ABSOLUTE, 0);
+    return tiled ? build_tiles(ctx, index)
+                 : build_tree(ctx, index, GJ_BY_BATCHES, GJ_OP_ABSOLUTE, 0);
 }
 
 static gj_status count_copies(gj_context *ctx, gj_index *index)
@@ -126,7 +169,7 @@ static gj_status count_copies(gj_context *ctx, gj_index *index)
     GJ_ALLOC(ctx, index->items_before, index->tree.count + 1);
     int32_t total = index->items_before[0] = 0;
     for (int64_t position = 0; position < index->tree.count; position++) {
-        GJ_EACH_COPY(item, index, position)
+        GJ_EACH_COPY (item, index, position)
             total++;
         index->items_before[position + 1] = total;
     }
@@ -142,7 +185,9 @@ gj_status gj_index_init(gj_context *ctx, gj_index *index, const gj_metric *metri
     GJ_TRY(gj_find_copies(ctx, &index->space, &index->copies));
     const gj_family family = index->space.family;
     const gj_scan scan = family == GJ_GIVEN ? GJ_BY_LOOKING_UP : GJ_BY_BATCHES;
-    GJ_TRY(family == GJ_VECTORS ? build_for_vectors(ctx, index, algorithm) : build_tree(ctx, index, scan, GJ_OP_ABSOLUTE, family == GJ_STRINGS));
+    GJ_TRY(family == GJ_VECTORS
+               ? build_for_vectors(ctx, index, algorithm)
+               : build_tree(ctx, index, scan, GJ_OP_ABSOLUTE, family == GJ_STRINGS));
     return index->copies.next ? count_copies(ctx, index) : GJ_OK;
 }
 
@@ -178,14 +223,15 @@ const char *gj_index_method(const gj_index *index)
     return index->scan == GJ_BY_PACKETS ? "tree" : index->scan == GJ_BY_TILES ? "tiles" : "scan";
 }
 
-gj_status gj_site_weights(gj_context *ctx, const gj_index *index, const double *weights, double **sums)
+gj_status gj_site_weights(gj_context *ctx, const gj_index *index, const double *weights,
+                          double **sums)
 {
     *sums = NULL;
     if (!weights && !index->copies.next)
         return GJ_OK;
     GJ_ALLOC_ZEROS(ctx, *sums, index->tree.count);
     for (int64_t position = 0; position < index->tree.count; position++)
-        GJ_EACH_COPY(item, index, position)
+        GJ_EACH_COPY (item, index, position)
             (*sums)[position] += weights ? weights[item] : 1;
     return GJ_OK;
 }

@@ -30,7 +30,7 @@ struct gj_index {
     gj_keeper memory;
     gj_space space;
     gj_copies copies;
-    gj_tree tree; /* its items are the sites' first copies */
+    gj_tree tree;          /* its items are the sites' first copies */
     int32_t *items_before; /* each position, and the end; null without copies */
     gj_scan scan;
     gj_formula box_formula;
@@ -53,13 +53,15 @@ static inline int32_t gj_next_copy(const gj_index *index, int32_t item)
 
 static inline int32_t gj_items_between(const gj_index *index, int32_t begin, int32_t end)
 {
-    return index->items_before ? index->items_before[end] - index->items_before[begin] : end - begin;
+    return index->items_before ? index->items_before[end] - index->items_before[begin]
+                               : end - begin;
 }
 
-#define GJ_EACH_COPY(item, index, position) \
+#define GJ_EACH_COPY(item, index, position)                                                        \
     for (int32_t item = (index)->tree.items[position]; item >= 0; item = gj_next_copy(index, item))
 
 /* The sum of each site's weights, or its number of copies; null if every one would be 1. */
-gj_status gj_site_weights(gj_context *ctx, const gj_index *index, const double *weights, double **sums);
+gj_status gj_site_weights(gj_context *ctx, const gj_index *index, const double *weights,
+                          double **sums);
 
 #endif

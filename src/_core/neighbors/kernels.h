@@ -23,7 +23,8 @@ typedef struct gj_walk_kernels {
     uint64_t (*within)(const double *limits, const double *distances);
 
     /* Writes each lane's `k` nearest sites, `stride` apart and nearly in order, and sets its limit
-     * to GJ_DONE. A lane with a near-tie for the last place gets a limit that holds them instead. */
+     * to GJ_DONE. A lane with a near-tie for the last place gets a limit that holds them instead.
+     */
     void (*rank)(gj_walk *walk, int k, gj_keyed *nearest, int64_t stride);
 } gj_walk_kernels;
 GJ_DISPATCH(gj_walk_kernels)

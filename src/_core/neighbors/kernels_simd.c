@@ -5,8 +5,8 @@ enum {
 };
 
 /* Lists the leaf's sites that are in reach of any lane, by rough distances. */
-GJ_INLINE int screen_leaf(gj_walk *walk, gj_op op, int64_t cols, const gj_node *leaf, uint64_t lanes,
-                          packet_values *distances, int32_t *positions)
+GJ_INLINE int screen_leaf(gj_walk *walk, gj_op op, int64_t cols, const gj_node *leaf,
+                          uint64_t lanes, packet_values *distances, int32_t *positions)
 {
     const double *coords = walk->index->tree.coords, *packet = walk->packets;
     const gj_formula formula = walk->index->box_formula;
@@ -49,8 +49,11 @@ GJ_INLINE void meet_leaf(gj_walk *walk, gj_op op, int64_t cols, const gj_node *l
     for (int i = 0; i < screened; i++) {
         const double *row = walk->index->tree.coords + positions[i] * cols;
         if (op == GJ_OP_SQUARES && !(cols < GJ_FEW_COLS && __builtin_constant_p(cols)))
-            measure_packet(&walk->index->box_formula, op, cols, false, walk->packets, &row, 1, TO_ROWS, &distances[i]);
-        found[count] = (gj_meeting){positions[i], lanes & lanes_at_most(distances[i], (const vd *)walk->limits), (double *)distances[i]};
+            measure_packet(&walk->index->box_formula, op, cols, false, walk->packets, &row, 1,
+                           TO_ROWS, &distances[i]);
+        found[count] = (gj_meeting){positions[i],
+                                    lanes & lanes_at_most(distances[i], (const vd *)walk->limits),
+                                    (double *)distances[i]};
         count += found[count].lanes != 0;
     }
     if (count)
@@ -68,7 +71,7 @@ GJ_INLINE void scan_leaf(gj_walk *walk, gj_op op, int64_t cols, const gj_node *l
 {
     (void)op, (void)cols;
     walk->scan(walk, leaf, lanes);
-    if (++walk->scanned % 16 == 0 && gj_stopping(walk->ctx, walk->worker))
+    if (++walk->leaves % 16 == 0 && gj_stopping(walk->ctx, walk->worker))
         for (int lane = 0; lane < walk->count; lane++)
             walk->limits[lane] = GJ_DONE;
 }
@@ -81,16 +84,20 @@ static void walk_batch(gj_walk *walk)
     packet_values waiting[GJ_TREE_DEPTH * PACKETS];
     const gj_formula *formula = &walk->index->box_formula;
     if (formula->op == GJ_OP_SQUARES)
-        traverse(walk, GJ_OP_SQUARES, formula->cols, PACKETS, walk->visitor.enter, scan_leaf, waiting);
+        traverse(walk, GJ_OP_SQUARES, formula->cols, PACKETS, walk->visitor.enter, scan_leaf,
+                 waiting);
     else
-        traverse(walk, GJ_OP_ABSOLUTE, formula->cols, PACKETS, walk->visitor.enter, scan_leaf, waiting);
+        traverse(walk, GJ_OP_ABSOLUTE, formula->cols, PACKETS, walk->visitor.enter, scan_leaf,
+                 waiting);
 }
 
 static uint64_t covers(const gj_walk *walk, int32_t node)
 {
     const double *box = gj_box(&walk->index->tree, node);
     packet_values farthest[1];
-#define FARTHEST(op, cols) measure_packet(&walk->index->box_formula, op, cols, true, walk->packets, &box, 1, TO_FAR_CORNERS, farthest)
+#define FARTHEST(op, cols)                                                                         \
+    measure_packet(&walk->index->box_formula, op, cols, true, walk->packets, &box, 1,              \
+                   TO_FAR_CORNERS, farthest)
     BY_FORMULA(walk->index->box_formula, FARTHEST);
     for (int v = 0; v < PACKET_VECTORS; v++)
         farthest[0][v] = farthest[0][v] * walk->grow + DBL_MIN;
@@ -139,7 +146,8 @@ GJ_INLINE void rank_leaf(gj_walk *walk, gj_op op, int64_t cols, const gj_node *l
             UNROLL_BY_FOUR
             for (int rank = 0; rank <= k; rank++) {
                 const vd old = ranks->keys[rank][v];
-                ranks->keys[rank][v] = vd_min(vd_min(old, vd_max(last, low)), vd_max(before_last, high));
+                ranks->keys[rank][v] =
+                    vd_min(vd_min(old, vd_max(last, low)), vd_max(before_last, high));
                 before_last = last;
                 last = old;
             }
@@ -149,7 +157,8 @@ GJ_INLINE void rank_leaf(gj_walk *walk, gj_op op, int64_t cols, const gj_node *l
     }
 }
 
-GJ_INLINE void rank_with(gj_walk *walk, gj_op op, int64_t cols, ranking *ranks, gj_keyed *nearest, int64_t stride)
+GJ_INLINE void rank_with(gj_walk *walk, gj_op op, int64_t cols, ranking *ranks, gj_keyed *nearest,
+                         int64_t stride)
 {
     const gj_tree *tree = &walk->index->tree;
     packet_values waiting[GJ_TREE_DEPTH], distances[1];
@@ -164,7 +173,8 @@ GJ_INLINE void rank_with(gj_walk *walk, gj_op op, int64_t cols, ranking *ranks, 
             rows[lane] = tree->coords + position * cols;
             nearest[lane * stride + rank].index = gj_site_id(tree->items[position], position);
         }
-        measure_packet(&walk->index->box_formula, op, cols, false, walk->packets, rows, 1, TO_OWN_ROWS, distances);
+        measure_packet(&walk->index->box_formula, op, cols, false, walk->packets, rows, 1,
+                       TO_OWN_ROWS, distances);
         UNROLL
         for (int lane = 0; lane < GJ_PACKET; lane++)
             nearest[lane * stride + rank].key = distances[0][lane / VD_LANES][lane % VD_LANES];
@@ -191,4 +201,5 @@ static void rank(gj_walk *walk, int k, gj_keyed *nearest, int64_t stride)
         walk->limits[lane] = doubtful >> lane & 1 ? walk->limits[lane] : GJ_DONE;
 }
 
-const gj_walk_kernels GJ_THIS_ISA(gj_walk_kernels) = {walk_packet, walk_batch, covers, within, rank};
+const gj_walk_kernels GJ_THIS_ISA(gj_walk_kernels) = {walk_packet, walk_batch, covers, within,
+                                                      rank};

@@ -37,7 +37,7 @@ GJ_INLINE bool offer(gj_keyed *heap, int64_t *size, int64_t k, gj_keyed item)
 GJ_INLINE void offer_site(const gj_index *index, gj_keyed *heap, int64_t *size, int64_t k,
                           int32_t position, double distance)
 {
-    GJ_EACH_COPY(item, index, position)
+    GJ_EACH_COPY (item, index, position)
         if (!offer(heap, size, k, (gj_keyed){distance, gj_site_id(item, position)}))
             break;
 }
@@ -47,17 +47,19 @@ static void meet(gj_walk *walk, const gj_meeting *found, int count)
     batch_heaps *state = walk->state;
     const int64_t k = state->k;
     for (const gj_meeting *site = found; site < found + count; site++)
-        GJ_EACH_LANE(lane, site->lanes) {
+        GJ_EACH_LANE (lane, site->lanes) {
             gj_keyed *heap = state->heaps + (int64_t)lane * k;
             if (site->distances[lane] > state->beyond)
-                offer_site(walk->index, heap, &state->sizes[lane], k, site->position, site->distances[lane]);
+                offer_site(walk->index, heap, &state->sizes[lane], k, site->position,
+                           site->distances[lane]);
             if (state->sizes[lane] == k)
                 walk->limits[lane] = heap[0].key;
         }
 }
 
 /* Turns a lane's nearest sites into its nearest items, which all lie in them. */
-static int64_t add_copies(const gj_index *index, gj_keyed *nearest, int64_t sites, int64_t k, gj_keyed *spare)
+static int64_t add_copies(const gj_index *index, gj_keyed *nearest, int64_t sites, int64_t k,
+                          gj_keyed *spare)
 {
     int64_t size = 0;
     for (int64_t i = 0; i < sites; i++)
@@ -76,8 +78,11 @@ static void find_nearest(gj_walk *walk)
     state.k = k;
     state.beyond = job->query.beyond;
     state.heaps = job->heaps + walk->worker * job->per_worker;
-    const bool ranked = index->scan == GJ_BY_PACKETS && sites <= GJ_MOST_RANKED && state.beyond < 0 &&
-                        !index->space.has_zero_rows && !walk->space->has_zero_rows;
+    const bool ranked = index->scan == GJ_BY_PACKETS && sites <= GJ_MOST_RANKED &&
+                        state.beyond < 0 && !index->space.has_zero_rows &&
+                        !walk->space->has_zero_rows;
+    if (job->query.expect)
+        job->query.expect(walk, job->query.job);
     if (ranked)
         walk->kernels->rank(walk, (int)sites, state.heaps, k);
     uint64_t open = 0;
@@ -104,7 +109,8 @@ static void find_nearest(gj_walk *walk)
 gj_status gj_find_nearest(gj_context *ctx, gj_search *search, const gj_nearest_query *query)
 {
     gj_mark mark = gj_here(ctx);
-    nearest_job job = {*query, NULL, gj_round_up((GJ_MAX(search->lanes, GJ_PACKET) + 1) * query->k, 8)};
+    nearest_job job = {*query, NULL,
+                       gj_round_up((GJ_MAX(search->lanes, GJ_PACKET) + 1) * query->k, 8)};
     GJ_ALLOC(ctx, job.heaps, search->workers * job.per_worker);
     return gj_release(ctx, mark, gj_search_run(ctx, search, find_nearest, &job));
 }
@@ -142,8 +148,10 @@ gj_status gj_check_k(gj_context *ctx, const gj_index *index, int64_t k, bool wit
 
 gj_status gj_too_few_neighbors(gj_context *ctx, int64_t row, int64_t k)
 {
-    return gj_fail(ctx, GJ_INVALID, "%" PRId64 " neighbors per row are required, but row %" PRId64
-                   " of the sparse distances lists fewer", k, row);
+    return gj_fail(ctx, GJ_INVALID,
+                   "%" PRId64 " neighbors per row are required, but row %" PRId64
+                   " of the sparse distances lists fewer",
+                   k, row);
 }
 
 typedef struct {
@@ -154,12 +162,28 @@ typedef struct {
     atomic_int short_row;
 } output_job;
 
-static void write_rows(const gj_walk *walk, int lane, gj_keyed *nearest, int64_t count, void *shared)
+/* Output rows lie in the order of the queries, which is not that of the walk. */
+static void prefetch_rows(const gj_walk *walk, void *shared)
+{
+    const output_job *job = shared;
+    for (int lane = 0; lane < walk->count; lane++)
+        for (int64_t i = 0; i < GJ_MIN(job->k + 7, 40); i += 8) {
+            const int64_t at = walk->items[lane] * job->k + GJ_MIN(i, job->k - 1);
+            __builtin_prefetch(job->indices + at, 1);
+            if (job->distances)
+                __builtin_prefetch(gj_offset(job->distances, job->type, at), 1);
+        }
+}
+
+static void write_rows(const gj_walk *walk, int lane, gj_keyed *nearest, int64_t count,
+                       void *shared)
 {
     output_job *job = shared;
     const gj_index *index = walk->index;
-    for (int32_t row = walk->items[lane]; row >= 0; row = job->sites ? gj_next_copy(index, row) : -1) {
-        void *distances = job->distances ? (void *)gj_offset(job->distances, job->type, row * job->k) : NULL;
+    for (int32_t row = walk->items[lane]; row >= 0;
+         row = job->sites ? gj_next_copy(index, row) : -1) {
+        void *distances =
+            job->distances ? (void *)gj_offset(job->distances, job->type, row * job->k) : NULL;
         if (!gj_write_nearest(&index->space, nearest, count, job->without_self ? row : -1, job->k,
                               job->indices + row * job->k, job->type, distances))
             job->short_row = row;
@@ -179,16 +203,19 @@ static gj_status nearest(gj_context *ctx, const gj_index *index, const gj_items 
                          int64_t *indices, gj_type type, void *distances)
 {
     GJ_TRY(gj_check_k(ctx, index, k, !queries));
-    GJ_REQUIRE(ctx, indices && (unsigned)type <= GJ_FLOAT64, "the output is null or of an unknown type");
-    output_job job = {!queries || are_the_items(index, queries), !queries, k, indices, type, distances, -1};
+    GJ_REQUIRE(ctx, indices && (unsigned)type <= GJ_FLOAT64,
+               "the output is null or of an unknown type");
+    output_job job = {
+        !queries || are_the_items(index, queries), !queries, k, indices, type, distances, -1};
     gj_search search;
     GJ_TRY(gj_search_init(ctx, &search, index, job.sites ? NULL : queries));
-    GJ_TRY(gj_find_nearest(ctx, &search, &(gj_nearest_query){k + !queries, -1, write_rows, &job}));
+    GJ_TRY(gj_find_nearest(ctx, &search,
+                           &(gj_nearest_query){k + !queries, -1, write_rows, &job, prefetch_rows}));
     return job.short_row < 0 ? GJ_OK : gj_too_few_neighbors(ctx, job.short_row, k);
 }
 
-gj_status gj_index_nearest(gj_context *ctx, const gj_index *index, const gj_items *queries, int64_t k,
-                           int64_t *indices, gj_type type, void *distances)
+gj_status gj_index_nearest(gj_context *ctx, const gj_index *index, const gj_items *queries,
+                           int64_t k, int64_t *indices, gj_type type, void *distances)
 {
     return GJ_PUBLIC_CALL(ctx, nearest(ctx, index, queries, k, indices, type, distances));
 }

@@ -20,6 +20,7 @@ typedef struct {
     /* Gets a lane's neighbours in order, keyed by reduced distance. There may be fewer than k. */
     void (*take)(const gj_walk *walk, int lane, gj_keyed *nearest, int64_t count, void *job);
     void *job;
+    void (*expect)(const gj_walk *walk, void *job); /* optional: runs before a batch's walk */
 } gj_nearest_query;
 
 /* A site that is a query is among its own neighbours. */

@@ -23,7 +23,9 @@ static void start_batch(gj_walk *walk, batch_state *state)
 {
     const radius_job *job = walk->job;
     for (int lane = 0; lane < walk->count; lane++) {
-        walk->limits[lane] = job->one_radius ? job->limit : gj_space_reduce(walk->space, job->radii[walk->queries[lane]]);
+        walk->limits[lane] = job->one_radius
+                                 ? job->limit
+                                 : gj_space_reduce(walk->space, job->radii[walk->queries[lane]]);
         state->counts[lane] = 0;
         state->self[lane] = job->without_self ? walk->queries[lane] : -1;
     }
@@ -32,7 +34,8 @@ static void start_batch(gj_walk *walk, batch_state *state)
 /* Under the other metrics an item need not be within its own radius, nor is it met in a box. */
 static bool always_meets_itself(const gj_index *index, int32_t item)
 {
-    return index->space.family != GJ_GIVEN && index->space.family != GJ_OPAQUE && !gj_is_blank_row(&index->space, item);
+    return index->space.family != GJ_GIVEN && index->space.family != GJ_OPAQUE &&
+           !gj_is_blank_row(&index->space, item);
 }
 
 static uint64_t count_whole_node(gj_walk *walk, int32_t number, uint64_t lanes)
@@ -40,7 +43,7 @@ static uint64_t count_whole_node(gj_walk *walk, int32_t number, uint64_t lanes)
     batch_state *state = walk->state;
     const gj_node *node = &walk->index->tree.nodes[number];
     const uint64_t covered = node->children ? lanes & gj_walk_covers(walk, number) : 0;
-    GJ_EACH_LANE(lane, covered)
+    GJ_EACH_LANE (lane, covered)
         state->counts[lane] += gj_items_between(walk->index, node->begin, node->end);
     return lanes & ~covered;
 }
@@ -50,8 +53,9 @@ static void count_sites(gj_walk *walk, const gj_meeting *found, int count)
     batch_state *state = walk->state;
     for (const gj_meeting *site = found; site < found + count; site++) {
         const int64_t items = gj_items_between(walk->index, site->position, site->position + 1);
-        GJ_EACH_LANE(lane, site->lanes)
-            state->counts[lane] += items - (walk->index->tree.items[site->position] == state->self[lane]);
+        GJ_EACH_LANE (lane, site->lanes)
+            state->counts[lane] +=
+                items - (walk->index->tree.items[site->position] == state->self[lane]);
     }
 }
 
@@ -73,9 +77,9 @@ static void list_sites(gj_walk *walk, const gj_meeting *found, int count)
     const radius_job *job = walk->job;
     batch_state *state = walk->state;
     for (const gj_meeting *site = found; site < found + count; site++)
-        GJ_EACH_LANE(lane, site->lanes) {
+        GJ_EACH_LANE (lane, site->lanes) {
             const int64_t *offsets = job->offsets + walk->queries[lane];
-            GJ_EACH_COPY(item, walk->index, site->position) {
+            GJ_EACH_COPY (item, walk->index, site->position) {
                 const int64_t at = offsets[0] + state->counts[lane];
                 if (item == state->self[lane] || (state->counts[lane]++, at >= offsets[1]))
                     continue;
@@ -87,10 +91,12 @@ static void list_sites(gj_walk *walk, const gj_meeting *found, int count)
 }
 
 /* By index, a distance rides along as the bits of an entry's index. */
-static void sort_row(const radius_job *job, gj_keyed *row, int64_t *indices, double *distances, int64_t count)
+static void sort_row(const radius_job *job, gj_keyed *row, int64_t *indices, double *distances,
+                     int64_t count)
 {
     for (int64_t i = 0; i < count; i++) {
-        row[i] = job->by_distance ? (gj_keyed){distances[i], indices[i]} : (gj_keyed){(double)indices[i], 0};
+        row[i] = job->by_distance ? (gj_keyed){distances[i], indices[i]}
+                                  : (gj_keyed){(double)indices[i], 0};
         if (distances && !job->by_distance)
             memcpy(&row[i].index, &distances[i], sizeof *distances);
     }
@@ -98,7 +104,8 @@ static void sort_row(const radius_job *job, gj_keyed *row, int64_t *indices, dou
     for (int64_t i = 0; i < count; i++) {
         indices[i] = job->by_distance ? row[i].index : (int64_t)row[i].key;
         if (distances)
-            memcpy(&distances[i], job->by_distance ? (void *)&row[i].key : &row[i].index, sizeof *distances);
+            memcpy(&distances[i], job->by_distance ? (void *)&row[i].key : &row[i].index,
+                   sizeof *distances);
     }
 }
 
@@ -115,14 +122,15 @@ static void list_batch(gj_walk *walk)
             job->mismatched = true;
             continue;
         }
-        sort_row(job, job->rows + walk->worker * job->longest, job->indices + offsets[0], distances, count);
+        sort_row(job, job->rows + walk->worker * job->longest, job->indices + offsets[0], distances,
+                 count);
         if (distances)
             gj_space_finish(walk->space, distances, count);
     }
 }
 
-static gj_status start(gj_context *ctx, radius_job *job, const gj_index *index, const gj_items *queries,
-                       const double *radii, int64_t n_radii)
+static gj_status start(gj_context *ctx, radius_job *job, const gj_index *index,
+                       const gj_items *queries, const double *radii, int64_t n_radii)
 {
     GJ_REQUIRE(ctx, index && radii, "the index or the radii are null");
     GJ_TRY(gj_search_init(ctx, &job->search, index, queries ? queries : &index->space.items));
@@ -159,7 +167,8 @@ gj_status gj_index_count_within(gj_context *ctx, const gj_index *index, const gj
 static gj_status list_within(gj_context *ctx, radius_job *job, const gj_index *index,
                              const gj_items *queries, const double *radii, int64_t n_radii)
 {
-    GJ_REQUIRE(ctx, job->offsets && job->indices && job->offsets[0] == 0, "an array is null, or the first offset is not 0");
+    GJ_REQUIRE(ctx, job->offsets && job->indices && job->offsets[0] == 0,
+               "an array is null, or the first offset is not 0");
     GJ_TRY(start(ctx, job, index, queries, radii, n_radii));
     for (int64_t i = 0; i < job->search.count; i++) {
         GJ_REQUIRE(ctx, job->offsets[i + 1] >= job->offsets[i], "the offsets fall");
@@ -169,7 +178,9 @@ static gj_status list_within(gj_context *ctx, radius_job *job, const gj_index *i
         GJ_ALLOC(ctx, job->distances, job->offsets[job->search.count]);
     GJ_ALLOC(ctx, job->rows, job->search.workers * job->longest);
     GJ_TRY(gj_search_run(ctx, &job->search, list_batch, job));
-    GJ_REQUIRE(ctx, !job->mismatched, "the offsets are not those of this search, or the metric gave other distances the second time");
+    GJ_REQUIRE(ctx, !job->mismatched,
+               "the offsets are not those of this search, or the metric gave other distances the "
+               "second time");
     return GJ_OK;
 }
 
@@ -177,6 +188,7 @@ gj_status gj_index_list_within(gj_context *ctx, const gj_index *index, const gj_
                                const double *radii, int64_t n_radii, const int64_t *offsets,
                                bool by_distance, int64_t *indices, double *distances)
 {
-    radius_job job = {.by_distance = by_distance, .offsets = offsets, .indices = indices, .distances = distances};
+    radius_job job = {
+        .by_distance = by_distance, .offsets = offsets, .indices = indices, .distances = distances};
     return GJ_PUBLIC_CALL(ctx, list_within(ctx, &job, index, queries, radii, n_radii));
 }

@@ -29,23 +29,39 @@ static void scan_tiles(gj_walk *walk, const gj_node *leaf, uint64_t lanes)
 {
     const gj_index *index = walk->index;
     const gj_exact_kernels *exact = gj_exact_kernels_for(walk->ctx);
+    /* Most pairs that sketches let through are still too far apart. */
+    const bool glance = index->sketch && walk->space->points.x.type == index->space.points.x.type;
     int32_t rows[GJ_BATCH], count = 0;
     float limits[GJ_BATCH];
-    GJ_EACH_LANE(lane, lanes) {
+    GJ_EACH_LANE (lane, lanes) {
         rows[count++] = (int32_t)lane;
         limits[lane] = tile_limit(walk, lane);
     }
-    gj_tile tile = {gj_walk_block(walk), rows, 0, &index->panels, leaf->begin / GJ_PANEL * GJ_PANEL,
+    gj_tile tile = {gj_walk_block(walk),
+                    rows,
+                    0,
+                    &index->panels,
+                    leaf->begin / GJ_PANEL * GJ_PANEL,
                     GJ_MIN(gj_round_up(leaf->end, GJ_PANEL), index->panels.count)};
     for (; tile.rows < rows + count; tile.rows += tile.count) {
         tile.count = GJ_MIN(TILE_ROWS, rows + count - tile.rows);
         const int64_t found = gj_tile_kernels_for(walk->ctx)->hits(&tile, limits, walk->hits);
+        walk->scanned += tile.count * (leaf->end - leaf->begin);
         for (const gj_hit *hit = walk->hits; hit < walk->hits + found; hit++) {
+            if (glance && hit + 3 < walk->hits + found)
+                gj_prefetch_row(&index->space.points.x,
+                                index->tree.items[GJ_MIN(hit[3].slot, leaf->end - 1)]);
             if (hit->value > limits[hit->row] || hit->slot < leaf->begin || hit->slot >= leaf->end)
                 continue;
+            const int32_t item = index->tree.items[hit->slot];
+            walk->passed++;
+            if (glance && index->space.kernels->surely_beyond(
+                              &walk->space->points, walk->items[hit->row], &index->space.points,
+                              item, walk->limits[hit->row]))
+                continue;
             meet_one(walk, hit->slot, (uint64_t)hit->row,
-                     exact->to_target(&index->space.points, index->tree.items[hit->slot],
-                                      (gj_targets){walk->rows, NULL}, hit->row));
+                     exact->to_target(&index->space.points, item, (gj_targets){walk->rows, NULL},
+                                      hit->row));
             limits[hit->row] = tile_limit(walk, (uint64_t)hit->row);
         }
     }
@@ -56,7 +72,8 @@ static void scan_batches(gj_walk *walk, const gj_node *leaf, uint64_t lanes)
     _Alignas(64) double distances[GJ_BATCH_TARGETS * GJ_BATCH];
     gj_meeting found[GJ_BATCH_TARGETS];
     const bool slow = walk->index->space.pair_ns > 100;
-    for (int32_t first = leaf->begin, step = slow ? 1 : GJ_BATCH_TARGETS; first < leaf->end; first += step) {
+    for (int32_t first = leaf->begin, step = slow ? 1 : GJ_BATCH_TARGETS; first < leaf->end;
+         first += step) {
         const int count = GJ_MIN(step, leaf->end - first);
         int met = 0;
         lanes &= walk->kernels->within(walk->limits, (const double[GJ_BATCH]){0});
@@ -65,7 +82,8 @@ static void scan_batches(gj_walk *walk, const gj_node *leaf, uint64_t lanes)
         gj_batch_measure(walk->batch, lanes, walk->index->tree.items + first, count, distances);
         for (int t = 0; t < count; t++) {
             double *row = distances + t * GJ_BATCH;
-            found[met] = (gj_meeting){first + t, lanes & walk->kernels->within(walk->limits, row), row};
+            found[met] =
+                (gj_meeting){first + t, lanes & walk->kernels->within(walk->limits, row), row};
             met += found[met].lanes != 0;
         }
         if (met)
@@ -77,12 +95,13 @@ static void scan_batches(gj_walk *walk, const gj_node *leaf, uint64_t lanes)
 static void scan_given(gj_walk *walk, const gj_node *leaf, uint64_t lanes)
 {
     const gj_matrix *x = &walk->space->items.x;
-    GJ_EACH_LANE(lane, lanes) {
+    GJ_EACH_LANE (lane, lanes) {
         const gj_row row = gj_row_of(x, walk->items[lane]);
         const int64_t end = row.columns ? row.count : leaf->end;
         for (int32_t p = leaf->begin; p < end; p++)
             if (GJ_UNLIKELY(gj_value(row.values, x->type, p) <= walk->limits[lane]))
-                meet_one(walk, row.columns ? row.columns[p] : p, lane, gj_value(row.values, x->type, p));
+                meet_one(walk, row.columns ? row.columns[p] : p, lane,
+                         gj_value(row.values, x->type, p));
     }
 }
 
@@ -91,8 +110,9 @@ static void meet_with_zero_rows(gj_walk *walk, const gj_meeting *found, int coun
 {
     for (const gj_meeting *next = found; next < found + count; next++) {
         gj_meeting meeting = *next;
-        const bool zero = gj_is_zero_row(&walk->index->space, walk->index->tree.items[meeting.position]);
-        GJ_EACH_LANE(lane, next->lanes)
+        const bool zero =
+            gj_is_zero_row(&walk->index->space, walk->index->tree.items[meeting.position]);
+        GJ_EACH_LANE (lane, next->lanes)
             if (zero != gj_is_zero_row(walk->space, walk->items[lane]) &&
                 (meeting.distances[lane] = 2) > walk->limits[lane])
                 meeting.lanes &= ~(UINT64_C(1) << lane);
@@ -120,14 +140,20 @@ gj_status gj_walks_init(gj_context *ctx, gj_walk **walks, int workers, const gj_
     GJ_ALLOC(ctx, *walks, workers);
     for (int worker = 0; worker < workers; worker++) {
         gj_walk *walk = *walks + worker;
-        *walk = (gj_walk){.worker = worker, .index = index, .grow = 1 + 2 * GJ_ROUGHNESS, .ctx = ctx,
-                          .space = space, .kernels = gj_walk_kernels_for(ctx)};
+        *walk = (gj_walk){.worker = worker,
+                          .index = index,
+                          .grow = 1 + 2 * GJ_ROUGHNESS,
+                          .ctx = ctx,
+                          .space = space,
+                          .kernels = gj_walk_kernels_for(ctx)};
         for (int lane = 0; lane < GJ_BATCH; lane++) {
             walk->limits[lane] = GJ_DONE;
             walk->slack[lane] = DBL_MIN;
         }
         GJ_ALLOC(ctx, walk->packets, gj_round_up(lanes, GJ_PACKET) * index->tree.cols);
-        walk->scan = index->scan == GJ_BY_TILES ? scan_tiles : index->scan == GJ_BY_BATCHES ? scan_batches : scan_given;
+        walk->scan = index->scan == GJ_BY_TILES     ? scan_tiles
+                     : index->scan == GJ_BY_BATCHES ? scan_batches
+                                                    : scan_given;
         if (index->scan == GJ_BY_TILES)
             GJ_TRY(init_tiles(ctx, walk, lanes));
         if (index->scan == GJ_BY_BATCHES) {
@@ -146,7 +172,8 @@ static void load_block(gj_walk *walk)
         kernels->of[GJ_FLOAT32].load(&walk->block, &LANE_NUMBERS[lane], 1);
     }
     if (walk->index->sketch)
-        gj_sketch_block(walk->index->sketch, kernels, &walk->block, LANE_NUMBERS, walk->count, walk->sketches);
+        gj_sketch_block(walk->index->sketch, kernels, &walk->block, LANE_NUMBERS, walk->count,
+                        walk->sketches);
     const gj_block *block = gj_walk_block(walk);
     for (int lane = 0; lane < walk->count; lane++)
         walk->slack[lane] = gj_hit_limit(block, lane, 0);
@@ -187,7 +214,8 @@ void gj_walk_load(gj_walk *walk, bool sites)
         walk->limits[lane] = GJ_DONE;
     if (sites && index->scan == GJ_BY_PACKETS) {
         for (int lane = 0; lane < GJ_PACKET; lane++) {
-            const double *row = index->tree.coords + walk->queries[GJ_MIN(lane, walk->count - 1)] * cols;
+            const double *row =
+                index->tree.coords + walk->queries[GJ_MIN(lane, walk->count - 1)] * cols;
             for (int64_t j = 0; j < cols; j++)
                 walk->packets[j * GJ_PACKET + lane] = row[j];
         }
@@ -197,7 +225,8 @@ void gj_walk_load(gj_walk *walk, bool sites)
     if (index->scan == GJ_BY_BATCHES)
         gj_batch_load(walk->batch, walk->items, walk->count);
     for (int lane = 0; index->scan == GJ_BY_TILES && lane < walk->count; lane++)
-        gj_expand_point(&walk->space->points, walk->items[lane], walk->rows + lane * index->frame.cols);
+        gj_expand_point(&walk->space->points, walk->items[lane],
+                        walk->rows + lane * index->frame.cols);
 }
 
 void gj_walk_tree(gj_walk *walk, gj_visitor visitor, void *state)

@@ -16,7 +16,8 @@ void gj_walk_load(gj_walk *walk, bool sites);
 
 static inline double *gj_walk_coordinate(const gj_walk *walk, int64_t lane, int64_t column)
 {
-    return walk->packets + (lane / GJ_PACKET * walk->index->tree.cols + column) * GJ_PACKET + lane % GJ_PACKET;
+    return walk->packets + (lane / GJ_PACKET * walk->index->tree.cols + column) * GJ_PACKET +
+           lane % GJ_PACKET;
 }
 
 static inline const gj_block *gj_walk_block(const gj_walk *walk)

@@ -9,7 +9,8 @@ static double batch_ns(const gj_search *search)
     const double count = (double)index->tree.count, cols = (double)index->tree.cols;
     if (index->scan == GJ_BY_PACKETS)
         return 300 + cols * fmin(count, 60 * cols * cols) / 2;
-    return (double)search->lanes * (100 + count * index->space.pair_ns / (index->scan == GJ_BY_TILES ? 16 : 1));
+    return (double)search->lanes *
+           (100 + count * index->space.pair_ns / (index->scan == GJ_BY_TILES ? 16 : 1));
 }
 
 typedef struct {
@@ -35,14 +36,16 @@ static void find_homes(void *shared, gj_chunk chunk)
             moved = 0;
             for (int lane = 0; lane < walk->count; lane++) {
                 const gj_node *node = &tree->nodes[nodes[lane]];
-                const int32_t next = node->children + (*gj_walk_coordinate(walk, lane, node->column) >= node->split);
+                const int32_t next =
+                    node->children + (*gj_walk_coordinate(walk, lane, node->column) >= node->split);
                 nodes[lane] = node->children ? next : nodes[lane];
                 moved |= node->children;
             }
         }
         /* The offset makes the sort's buckets even. */
         for (int lane = 0; lane < walk->count; lane++)
-            job->homes[first + lane] = (gj_keyed){0x1p31 + tree->nodes[nodes[lane]].begin, first + lane};
+            job->homes[first + lane] =
+                (gj_keyed){0x1p31 + tree->nodes[nodes[lane]].begin, first + lane};
     }
 }
 
@@ -64,7 +67,8 @@ static gj_status sort_queries(gj_context *ctx, gj_search *search)
     return gj_release(ctx, mark, GJ_OK);
 }
 
-gj_status gj_search_init(gj_context *ctx, gj_search *search, const gj_index *index, const gj_items *queries)
+gj_status gj_search_init(gj_context *ctx, gj_search *search, const gj_index *index,
+                         const gj_items *queries)
 {
     GJ_REQUIRE(ctx, index, "the index is null");
     *search = (gj_search){.index = index, .count = index->tree.count};
@@ -76,10 +80,16 @@ gj_status gj_search_init(gj_context *ctx, gj_search *search, const gj_index *ind
         search->count = queries->count;
     }
     /* Smaller batches where whole ones would leave threads idle. */
-    search->lanes = index->scan == GJ_BY_PACKETS ? GJ_PACKET : search->count < 4 * GJ_BATCH ? GJ_BATCH / 2 : GJ_BATCH;
+    search->lanes = index->scan == GJ_BY_PACKETS   ? GJ_PACKET
+                    : search->count < 4 * GJ_BATCH ? GJ_BATCH / 2
+                                                   : GJ_BATCH;
     search->lanes = GJ_MIN(search->lanes, search->count);
-    search->workers = gj_plan_for_space(ctx, &index->space, gj_ceil_div(search->count, search->lanes), 1, batch_ns(search)).workers;
-    GJ_TRY(gj_walks_init(ctx, &search->walks, search->workers, index, queries ? search->space : &index->space, search->lanes));
+    search->workers =
+        gj_plan_for_space(ctx, &index->space, gj_ceil_div(search->count, search->lanes), 1,
+                          batch_ns(search))
+            .workers;
+    GJ_TRY(gj_walks_init(ctx, &search->walks, search->workers, index,
+                         queries ? search->space : &index->space, search->lanes));
     GJ_ALLOC(ctx, search->chosen, search->count);
     GJ_ALLOC(ctx, search->starts, search->count + 1);
     if (queries && index->tree.cols && search->count > 1)
@@ -112,7 +122,10 @@ void gj_search_choose(gj_search *search, const bool *wanted)
     search->batches = count = 0;
     for (int64_t i = 0; i < search->count;) {
         const bool placed = search->homes || !search->space;
-        const int64_t end = placed ? end_of_district(&index->tree, search->homes ? search->homes[i] : (int32_t)i, size) : INT32_MAX;
+        const int64_t end =
+            placed
+                ? end_of_district(&index->tree, search->homes ? search->homes[i] : (int32_t)i, size)
+                : INT32_MAX;
         int64_t first = count;
         for (; i < search->count && (search->homes ? search->homes[i] : i) < end; i++) {
             const int32_t query = search->order ? search->order[i] : (int32_t)i;
@@ -134,7 +147,8 @@ static void run_batches(void *shared, gj_chunk chunk)
         walk->count = search->starts[batch + 1] - search->starts[batch];
         for (int lane = 0; lane < walk->count; lane++) {
             walk->queries[lane] = queries[lane];
-            walk->items[lane] = search->space ? queries[lane] : search->index->tree.items[queries[lane]];
+            walk->items[lane] =
+                search->space ? queries[lane] : search->index->tree.items[queries[lane]];
         }
         gj_walk_load(walk, !search->space);
         search->visit(walk);

@@ -9,8 +9,10 @@
 #include "distance/batch.h"
 #include "neighbors/index.h"
 
-#define GJ_EACH_LANE(lane, lanes) \
-    for (uint64_t left_##lane = (lanes), lane; left_##lane && (lane = (uint64_t)__builtin_ctzll(left_##lane), true); left_##lane &= left_##lane - 1)
+#define GJ_EACH_LANE(lane, lanes)                                                                  \
+    for (uint64_t left_##lane = (lanes), lane;                                                     \
+         left_##lane && (lane = (uint64_t)__builtin_ctzll(left_##lane), true);                     \
+         left_##lane &= left_##lane - 1)
 
 /* The limit of a lane that wants nothing more. */
 #define GJ_DONE (-INFINITY)
@@ -47,8 +49,9 @@ struct gj_walk {
     void (*meet)(gj_walk *walk, const gj_meeting *found, int count); /* on the way to the visitor */
     void (*scan)(gj_walk *walk, const gj_node *leaf, uint64_t lanes);
     const struct gj_walk_kernels *kernels;
-    double *packets; /* the queries' coordinates in the tree */
-    int64_t scanned; /* positions, by the packet kernels */
+    double *packets;                 /* the queries' coordinates in the tree */
+    int64_t leaves, scanned, passed; /* work so far: positions by packets, or pairs by tiles and
+                                        those that got through */
     gj_batch *batch;
     gj_block block, sketches;
     double *rows;
@@ -68,12 +71,14 @@ typedef struct {
 } gj_search;
 
 /* Null queries are the sites. */
-gj_status gj_search_init(gj_context *ctx, gj_search *search, const gj_index *index, const gj_items *queries);
+gj_status gj_search_init(gj_context *ctx, gj_search *search, const gj_index *index,
+                         const gj_items *queries);
 
 /* Later runs take only the queries that are flagged, or all if `wanted` is null. */
 void gj_search_choose(gj_search *search, const bool *wanted);
 
-gj_status gj_search_run(gj_context *ctx, gj_search *search, void (*visit)(gj_walk *walk), void *job);
+gj_status gj_search_run(gj_context *ctx, gj_search *search, void (*visit)(gj_walk *walk),
+                        void *job);
 
 /* Lanes whose limit is GJ_DONE take no part. */
 void gj_walk_tree(gj_walk *walk, gj_visitor visitor, void *state);

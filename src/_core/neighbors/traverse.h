@@ -6,12 +6,12 @@
 #include "neighbors/kernels.h"
 
 /* Expands `call(op, cols)` with constants for the common cases. */
-#define BY_FORMULA(formula, call) \
-    ((formula).op == GJ_OP_ABSOLUTE  ? call(GJ_OP_ABSOLUTE, (formula).cols) \
-     : (formula).op == GJ_OP_LARGEST ? call(GJ_OP_LARGEST, (formula).cols) \
-     : (formula).op == GJ_OP_POWER   ? call(GJ_OP_POWER, (formula).cols) \
-     : (formula).cols == 2           ? call(GJ_OP_SQUARES, 2) \
-     : (formula).cols == 3           ? call(GJ_OP_SQUARES, 3) \
+#define BY_FORMULA(formula, call)                                                                  \
+    ((formula).op == GJ_OP_ABSOLUTE  ? call(GJ_OP_ABSOLUTE, (formula).cols)                        \
+     : (formula).op == GJ_OP_LARGEST ? call(GJ_OP_LARGEST, (formula).cols)                         \
+     : (formula).op == GJ_OP_POWER   ? call(GJ_OP_POWER, (formula).cols)                           \
+     : (formula).cols == 2           ? call(GJ_OP_SQUARES, 2)                                      \
+     : (formula).cols == 3           ? call(GJ_OP_SQUARES, 3)                                      \
                                      : call(GJ_OP_SQUARES, (formula).cols))
 
 typedef vd packet_values[PACKET_VECTORS];
@@ -31,14 +31,17 @@ GJ_INLINE uint64_t lanes_in_reach(const gj_walk *walk, int packet, const vd *val
     packet_values reach;
     UNROLL
     for (int v = 0, at = packet * GJ_PACKET; v < PACKET_VECTORS; v++, at += VD_LANES)
-        reach[v] = vd_fma(vd_load(walk->limits + at), vd_all(walk->grow), vd_load(walk->slack + at));
+        reach[v] =
+            vd_fma(vd_load(walk->limits + at), vd_all(walk->grow), vd_load(walk->slack + at));
     return lanes_at_most(values, reach) << packet * GJ_PACKET;
 }
 
 typedef uint64_t (*enter_step)(gj_walk *walk, int32_t node, uint64_t lanes);
-typedef void (*leaf_step)(gj_walk *walk, gj_op op, int64_t cols, const gj_node *leaf, uint64_t lanes);
+typedef void (*leaf_step)(gj_walk *walk, gj_op op, int64_t cols, const gj_node *leaf,
+                          uint64_t lanes);
 
-/* Depth first, starting with the child that is nearer to most lanes. `most_packets` is a constant. */
+/* Depth first, starting with the child that is nearer to most lanes. `most_packets` is a constant.
+ */
 GJ_INLINE void traverse(gj_walk *walk, gj_op op, int64_t cols, int most_packets, enter_step enter,
                         leaf_step scan_leaf, packet_values *waiting_gaps)
 {
@@ -54,7 +57,8 @@ GJ_INLINE void traverse(gj_walk *walk, gj_op op, int64_t cols, int most_packets,
             lanes = enter(walk, node, lanes);
         const int32_t children = tree.nodes[node].children;
         if (lanes && children) {
-            const double *boxes[2] = {tree.boxes + 2 * cols * children, tree.boxes + 2 * cols * (children + 1)};
+            const double *boxes[2] = {tree.boxes + 2 * cols * children,
+                                      tree.boxes + 2 * cols * (children + 1)};
             packet_values gaps[GJ_BATCH / GJ_PACKET][2];
             uint64_t reached[2] = {0};
             int lead = 0;
@@ -63,8 +67,8 @@ GJ_INLINE void traverse(gj_walk *walk, gj_op op, int64_t cols, int most_packets,
                     memset(gaps[p], 0, sizeof gaps[p]);
                     continue;
                 }
-                measure_packet(&walk->index->box_formula, op, cols, true, walk->packets + p * GJ_PACKET * cols,
-                               boxes, 2, TO_BOXES, gaps[p]);
+                measure_packet(&walk->index->box_formula, op, cols, true,
+                               walk->packets + p * GJ_PACKET * cols, boxes, 2, TO_BOXES, gaps[p]);
                 reached[0] |= lanes_in_reach(walk, p, gaps[p][0]);
                 reached[1] |= lanes_in_reach(walk, p, gaps[p][1]);
                 lead += __builtin_popcountll(lanes_at_most(gaps[p][1], gaps[p][0])) -
@@ -72,7 +76,8 @@ GJ_INLINE void traverse(gj_walk *walk, gj_op op, int64_t cols, int most_packets,
             }
             const int first = lead > 0;
             for (int p = 0; p < packets; p++)
-                memcpy(waiting_gaps[depth * most_packets + p], gaps[p][!first], sizeof(packet_values));
+                memcpy(waiting_gaps[depth * most_packets + p], gaps[p][!first],
+                       sizeof(packet_values));
             waiting[depth].node = children + !first;
             waiting[depth].lanes = lanes & reached[!first];
             depth += waiting[depth].lanes != 0;

@@ -20,7 +20,8 @@ static int64_t least_leaf(const gj_tree *tree)
     return tree->leaf_size / 4;
 }
 
-gj_status gj_tree_init(gj_context *ctx, gj_tree *tree, int64_t count, int64_t cols, int64_t leaf_size)
+gj_status gj_tree_init(gj_context *ctx, gj_tree *tree, int64_t count, int64_t cols,
+                       int64_t leaf_size)
 {
     *tree = (gj_tree){.count = count, .cols = cols, .leaf_size = leaf_size};
     const int64_t most = 2 * (count / least_leaf(tree)) + 1;
@@ -131,7 +132,8 @@ GJ_INLINE int64_t place_rows(const builder *job, int64_t cols, gj_node *node)
     if (!cols || (!choose_split(tree, cols, node, step) && !choose_split(tree, cols, node, 1)))
         return middle;
     if (node->depth < FREE_DEPTH) {
-        const int64_t found = partition(tree, cols, node->begin, node->end, node->column, node->split);
+        const int64_t found =
+            partition(tree, cols, node->begin, node->end, node->column, node->split);
         middle = gj_clamp(found, node->begin + least, node->end - least);
         if (middle == found)
             return middle;
@@ -152,7 +154,8 @@ static void split(builder *job, gj_node *node)
     children[1] = (gj_node){middle, node->end, .depth = (int16_t)(node->depth + 1)};
 }
 
-GJ_INLINE void enclose(double *restrict box, int64_t cols, const double *restrict rows, int64_t count)
+GJ_INLINE void enclose(double *restrict box, int64_t cols, const double *restrict rows,
+                       int64_t count)
 {
     GJ_COPY(box, rows, cols);
     GJ_COPY(box + cols, rows, cols);
@@ -167,7 +170,8 @@ GJ_INLINE void enclose(double *restrict box, int64_t cols, const double *restric
 static void set_box(const gj_tree *tree, int32_t number)
 {
     const gj_node *node = &tree->nodes[number];
-    const double *rows = node->children ? gj_box(tree, node->children) : tree->coords + node->begin * tree->cols;
+    const double *rows =
+        node->children ? gj_box(tree, node->children) : tree->coords + node->begin * tree->cols;
     const int64_t count = node->children ? 4 : node->end - node->begin;
     if (tree->cols == 2)
         enclose(gj_box(tree, number), 2, rows, count);
@@ -209,7 +213,8 @@ gj_status gj_tree_build(gj_context *ctx, gj_tree *tree)
     GJ_ALLOC(ctx, job.keys, tree->cols ? tree->count : 0);
     tree->nodes[0] = (gj_node){.end = (int32_t)tree->count};
     for (int64_t end; job.first < (end = job.n_nodes); job.first = end) {
-        gj_plan plan = gj_plan_chunks(ctx, end - job.first, 1, level_ns / (double)(end - job.first));
+        gj_plan plan =
+            gj_plan_chunks(ctx, end - job.first, 1, level_ns / (double)(end - job.first));
         GJ_TRY(gj_run(ctx, &plan, split_large, &job));
     }
     const int32_t top = job.n_nodes;

@@ -30,7 +30,8 @@ typedef struct {
 } gj_tree;
 
 /* Allocates all but `coords`. */
-gj_status gj_tree_init(gj_context *ctx, gj_tree *tree, int64_t count, int64_t cols, int64_t leaf_size);
+gj_status gj_tree_init(gj_context *ctx, gj_tree *tree, int64_t count, int64_t cols,
+                       int64_t leaf_size);
 
 gj_status gj_tree_alloc_coords(gj_context *ctx, gj_tree *tree);
 

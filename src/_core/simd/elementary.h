@@ -15,12 +15,24 @@ typedef uint64_t vu __attribute__((vector_size(GJ_VECTOR_BYTES)));
 /* Zero below -708; `x` must not exceed 709. */
 GJ_INLINE vd vd_exp(vd x)
 {
-    static const double inverse_factorials[] = {
-        1 / 6227020800.0, 1 / 479001600.0, 1 / 39916800.0, 1 / 3628800.0, 1 / 362880.0, 1 / 40320.0,
-        1 / 5040.0, 1 / 720.0, 1 / 120.0, 1 / 24.0, 1 / 6.0, 1 / 2.0, 1, 1};
+    static const double inverse_factorials[] = {1 / 6227020800.0,
+                                                1 / 479001600.0,
+                                                1 / 39916800.0,
+                                                1 / 3628800.0,
+                                                1 / 362880.0,
+                                                1 / 40320.0,
+                                                1 / 5040.0,
+                                                1 / 720.0,
+                                                1 / 120.0,
+                                                1 / 24.0,
+                                                1 / 6.0,
+                                                1 / 2.0,
+                                                1,
+                                                1};
     const vu in_range = (vu)(x >= -708);
     x = vd_max(x, vd_all(-708));
-    const vd rounded = vd_fma(x, vd_all(0x1.71547652b82fep0), vd_all(ROUNDER)), n = rounded - ROUNDER;
+    const vd rounded = vd_fma(x, vd_all(0x1.71547652b82fep0), vd_all(ROUNDER)),
+             n = rounded - ROUNDER;
     const vd r = vd_fma(n, vd_all(-LN2_LOW), vd_fma(n, vd_all(-LN2_HIGH), x));
     vd sum = vd_all(inverse_factorials[0]);
     UNROLL

@@ -83,12 +83,14 @@ GJ_INLINE void float_epilogue(enum epilogue epilogue, sink *out, const gj_tile *
         float values[MAX_HEIGHT * GJ_PANEL];
         UNROLL
         for (int i = 0; i < height * vectors; i++)
-            vf_store(values + i / vectors * GJ_PANEL + i % vectors * VF_LANES, sums[i / vectors][i % vectors]);
+            vf_store(values + i / vectors * GJ_PANEL + i % vectors * VF_LANES,
+                     sums[i / vectors][i % vectors]);
         UNROLL
         for (int word = 0; word < (height + 3) / 4; word++)
             for (uint64_t left = bits[word]; left; left &= left - 1) {
                 int bit = 64 * word + __builtin_ctzll(left);
-                *out->hits++ = (gj_hit){tile->rows[at + bit / GJ_PANEL], (int32_t)slot + bit % GJ_PANEL, values[bit]};
+                *out->hits++ = (gj_hit){tile->rows[at + bit / GJ_PANEL],
+                                        (int32_t)slot + bit % GJ_PANEL, values[bit]};
             }
     }
 }

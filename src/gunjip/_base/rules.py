@@ -73,7 +73,9 @@ ARRAY = Rule(
         and (hasattr(value, "shape") or hasattr(value, "__len__"))
     ),
 )
-POWER = number(0, closed="neither") | Rule("infinity", lambda value: isinstance(value, float) and value == math.inf)
+POWER = number(0, closed="neither") | Rule(
+    "infinity", lambda value: isinstance(value, float) and value == math.inf
+)
 VERBOSE = BOOLEAN | integer(0)
 N_JOBS = NONE | Rule(
     "a nonzero integer", lambda value: isinstance(value, (int, Integral)) and value != 0

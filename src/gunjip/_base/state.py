@@ -28,10 +28,10 @@ class Part:
     """A fitted attribute with a structure of its own. Its public attributes are saved; the others
     are caches, which must start as class attributes."""
 
-    kinds: ClassVar[dict[str, type["Part"]]] = {}
+    _classes: ClassVar[dict[str, type["Part"]]] = {}
 
     def __init_subclass__(cls) -> None:
-        Part.kinds[cls.__name__] = cls
+        Part._classes[cls.__name__] = cls
 
 
 def _taken_apart(value: Any) -> tuple[str, dict[str, Any]] | None:
@@ -48,8 +48,8 @@ def _taken_apart(value: Any) -> tuple[str, dict[str, Any]] | None:
 
 
 def _put_together(kind: str, fields: dict[str, Any]) -> Any:
-    if kind in Part.kinds:
-        part = object.__new__(Part.kinds[kind])
+    if kind in Part._classes:
+        part = object.__new__(Part._classes[kind])
         vars(part).update(fields)
         return part
     if kind.startswith("csr_"):

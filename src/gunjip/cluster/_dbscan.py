@@ -93,7 +93,7 @@ class DBSCAN(Clusterer, MetricModel):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster `X`. A weight of 2 repeats a row; a negative one counts against its neighbours."""
+        """Cluster `X`. A weight of 2 repeats a row; a negative one counts against those near."""
         space, items = self._fit_items(X)
         with items, self._context() as ctx:
             weights = row_weights(sample_weight, items.count)
@@ -102,16 +102,37 @@ class DBSCAN(Clusterer, MetricModel):
             core = np.flatnonzero(is_core)
             if not len(core):
                 advice = self._advice(ctx, index, space, items, weights)
-                warn(f"DBSCAN(eps={self.eps}, min_samples={self.min_samples}) left every row as noise. {advice}", UserWarning)
+                warn(
+                    f"DBSCAN(eps={self.eps}, min_samples={self.min_samples}) "
+                    f"left every row as noise. {advice}",
+                    UserWarning,
+                )
         del index
         components = items.source[core] if is_sparse(items.source) else items.source.take(core, 0)
         # A row of no weight is as if absent, so new rows do not join a cluster through it.
         reaching = np.where(is_core if weights is None else is_core & (weights != 0), labels, -1)
         given = space.name == "precomputed"
-        cores = Searchable(None if given else components, self.algorithm, reaching if given else reaching[core])
-        return self._set_fitted(items, labels_=labels, core_sample_indices_=core, components_=components, _space=space, _cores=cores, _radius=float(self.eps))
+        cores = Searchable(
+            None if given else components, self.algorithm, reaching if given else reaching[core]
+        )
+        return self._set_fitted(
+            items,
+            labels_=labels,
+            core_sample_indices_=core,
+            components_=components,
+            _space=space,
+            _cores=cores,
+            _radius=float(self.eps),
+        )
 
-    def _advice(self, ctx: _core.Context, index: _core.Index, space: Space, items: Items, weights: NDArray[np.float64] | None) -> str:
+    def _advice(
+        self,
+        ctx: _core.Context,
+        index: _core.Index,
+        space: Space,
+        items: Items,
+        weights: NDArray[np.float64] | None,
+    ) -> str:
         typical = 1 if weights is None else max(float(weights.mean()), 1e-300)
         k = int(min(np.ceil(self.min_samples / typical), items.count + 1))
         if k > items.count:
@@ -121,7 +142,10 @@ class DBSCAN(Clusterer, MetricModel):
         sample = space.read(items.source[:: -(-items.count // min(500, 1 + 10**6 // k))])
         reaches = index.nearest(ctx, sample.core, k, np.dtype(np.float64))[0][:, -1]
         low, high = np.quantile(reaches, [0.75, 0.99])
-        return f"The data suggests eps from {low:.3g} to {high:.3g}, at which 75% to 99% of the rows are core."
+        return (
+            f"The data suggests eps from {low:.3g} to {high:.3g}, "
+            "at which 75% to 99% of the rows are core."
+        )
 
     def predict(self, X: Any) -> NDArray[np.int64]:
         """The lowest-numbered cluster with a core row within `eps` of each row, or -1."""

@@ -80,7 +80,9 @@ def _as_numbers(table: Table, column: int) -> NDArray[np.float64]:
             numbers[row] = np.nan if _is_missing(value) else float(value)
         except (TypeError, ValueError):
             where = cell_name(row, column, table.names)
-            raise ValueError(f"{table.name} contains {value!r:.60} at {where}, a numeric column.") from None
+            raise ValueError(
+                f"{table.name} contains {value!r:.60} at {where}, a numeric column."
+            ) from None
     return numbers
 
 
@@ -138,10 +140,14 @@ class Coding(Part):
         if not isinstance(kind, str):
             kind, levels = "ordinal", list(kind)
         elif kind == "nominal":
-            levels = _distinct([v for t in seen for v in t.cells[:, column].tolist()], seen[0], column)
+            levels = _distinct(
+                [v for t in seen for v in t.cells[:, column].tolist()], seen[0], column
+            )
         elif kind == "ordinal":
             if _guess_kind(seen[0], column) == "nominal":
-                raise ValueError(f"Column {column} holds text, so give its levels in order in kinds.")
+                raise ValueError(
+                    f"Column {column} holds text, so give its levels in order in kinds."
+                )
             if column in seen[0].declared:
                 levels = seen[0].declared[column]
             else:

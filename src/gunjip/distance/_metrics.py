@@ -44,7 +44,9 @@ def resolve(metric: Any, params: Mapping[str, Any]) -> tuple[str, dict[str, Any]
     if left:
         if name != "minkowski":
             # scikit-learn's estimators pass these on whatever the metric.
-            left = {key: v for key, v in left.items() if key != "p" and (key, v is None) != ("w", True)}
+            left = {
+                key: v for key, v in left.items() if key != "p" and (key, v is None) != ("w", True)
+            }
         if unknown := sorted(set(left) - set(known)):
             raise rules.ParameterError(
                 f"The metric {metric!r} takes {sorted(known) or 'no parameters'}, not {unknown}."

@@ -36,7 +36,9 @@ class MetricModel(Estimator):
     def _metric_params(self) -> dict[str, Any]:
         params, p = dict(self.metric_params or {}), getattr(self, "p", None)
         if "p" in params and p not in (None, params["p"]) and not callable(self.metric):
-            warn(f"metric_params has p={params['p']}, which takes the place of p={p}.", SyntaxWarning)
+            warn(
+                f"metric_params has p={params['p']}, which takes the place of p={p}.", SyntaxWarning
+            )
         return {"p": p} | params if self.metric in ("minkowski", "p") else params
 
     def _fit_items(self, X: Any) -> tuple[Space, Items]:
@@ -56,4 +58,9 @@ class MetricModel(Estimator):
 
     def _input_tags(self) -> dict[str, bool]:
         given = self.metric == "precomputed"
-        return {"sparse": self._takes_sparse, "pairwise": given, "positive_only": given, "allow_nan": self.metric == "gower"}
+        return {
+            "sparse": self._takes_sparse,
+            "pairwise": given,
+            "positive_only": given,
+            "allow_nan": self.metric == "gower",
+        }

@@ -17,7 +17,9 @@ _RULES = {
 }
 
 
-def table_of(ctx: _core.Context, space: Space, rows: Items, columns: Items | None, dtype: Any = np.float64) -> NDArray[Any]:
+def table_of(
+    ctx: _core.Context, space: Space, rows: Items, columns: Items | None, dtype: Any = np.float64
+) -> NDArray[Any]:
     shape = rows.count, (columns or rows).count
     ctx.require_memory(
         shape[0] * shape[1] * np.dtype(dtype).itemsize,
@@ -79,7 +81,9 @@ def pairwise_distances(
     space, items = Space.learn(metric, kwds, sets, n_jobs)
     with runtime.context(n_jobs) as ctx:
         if space.name == "precomputed":
-            return _checked_table(ctx, space, items[0], items[0].count if Y is None else np.shape(Y)[0])
+            return _checked_table(
+                ctx, space, items[0], items[0].count if Y is None else np.shape(Y)[0]
+            )
         try:
             dtype = np.result_type(*(each.dtype for each in items))
             return table_of(ctx, space, items[0], items[1] if len(items) > 1 else None, dtype)
@@ -100,7 +104,9 @@ def blame(ctx: _core.Context, space: Space, sets: dict[str, Items]) -> None:
 
 def _checked_table(ctx: _core.Context, space: Space, items: Items, n_cols: int) -> Any:
     if items.n_cols != n_cols:
-        raise ValueError(f"Precomputed distances of shape {items.source.shape} need {n_cols} columns.")
+        raise ValueError(
+            f"Precomputed distances of shape {items.source.shape} need {n_cols} columns."
+        )
     index = _core.Index(ctx, space.metric(), _core.Items(n_cols), "auto")
     with items:
         index.lowest_label(ctx, items.core, 0)  # With no labels set, this only checks the values.

@@ -29,7 +29,9 @@ def _as_objects(entries: list[Any]) -> NDArray[np.object_]:
     return np.fromiter(entries, object, len(entries))
 
 
-def read_strings(X: Any, name: str) -> tuple[NDArray[np.object_], NDArray[np.uint32], NDArray[np.int64]]:
+def read_strings(
+    X: Any, name: str
+) -> tuple[NDArray[np.object_], NDArray[np.uint32], NDArray[np.int64]]:
     """The strings, their code points and their offsets. Takes one column too."""
     if tables.as_frame(X) is not None or getattr(X, "ndim", 1) == 2:
         X = cells_of(X, name)[0].tolist()

@@ -29,8 +29,10 @@ def _as_set(X: Any, metric: str) -> Any:
         return X.reshape(1, -1) if X.ndim == 1 else X
     if metric == "levenshtein" or hasattr(type(X), "columns"):
         return X
-    first = next(iter(X), [])
-    is_entry = np.ndim(first) == 0 and not (metric == "hamming" and isinstance(first, str) and len({*map(len, X)}) == 1 < len(first))
+    first: Any = next(iter(X), [])
+    is_entry = np.ndim(first) == 0 and not (
+        metric == "hamming" and isinstance(first, str) and len({*map(len, X)}) == 1 < len(first)
+    )
     return (X[None] if isinstance(X, np.ndarray) else [list(X)]) if is_entry else X
 
 
@@ -40,7 +42,9 @@ def _blocks(space: Space, items: Items) -> list[Items]:
     return [space.read(items.source[i : i + _BLOCK]) for i in range(0, items.count, _BLOCK)]
 
 
-def _tables(ctx: _core.Context, space: Space, rows: Items, columns: Items) -> Iterator[Iterator[NDArray[Any]]]:
+def _tables(
+    ctx: _core.Context, space: Space, rows: Items, columns: Items
+) -> Iterator[Iterator[NDArray[Any]]]:
     """The table of distances in bands of rows, each in blocks, so that memory stays linear."""
     across = _blocks(space, columns)
     for band in _blocks(space, rows):
@@ -48,7 +52,12 @@ def _tables(ctx: _core.Context, space: Space, rows: Items, columns: Items) -> It
 
 
 def _row_sums(ctx: _core.Context, space: Space, rows: Items, columns: Items) -> NDArray[Any]:
-    return np.concatenate([np.sum([table.sum(axis=1) for table in band], axis=0) for band in _tables(ctx, space, rows, columns)])
+    return np.concatenate(
+        [
+            np.sum([table.sum(axis=1) for table in band], axis=0)
+            for band in _tables(ctx, space, rows, columns)
+        ]
+    )
 
 
 def _representative(ctx: _core.Context, space: Space, items: Items, method: str) -> Items:
@@ -58,7 +67,15 @@ def _representative(ctx: _core.Context, space: Space, items: Items, method: str)
     return space.read(np.reshape(np.asarray(total), (1, -1)) / items.count)
 
 
-def set_distance(A: Any, B: Any, method: str = "min", metric: Any = "euclidean", *, n_jobs: int | None = None, **kwds: Any) -> float:
+def set_distance(
+    A: Any,
+    B: Any,
+    method: str = "min",
+    metric: Any = "euclidean",
+    *,
+    n_jobs: int | None = None,
+    **kwds: Any,
+) -> float:
     """The distance between two sets, either of which may be a single point, string or series.
 
     Parameters
@@ -84,7 +101,9 @@ def set_distance(A: Any, B: Any, method: str = "min", metric: Any = "euclidean",
     if name == "precomputed" or (method == "mean" and name in _WITHOUT_MEANS):
         advice = "take the table's min, max or mean" if name == "precomputed" else "use 'medoid'"
         raise ValueError(f"method={method!r} does not work under the metric {name!r}; {advice}.")
-    space, (a, b) = Space.learn(metric, kwds, {"A": _as_set(A, name), "B": _as_set(B, name)}, n_jobs)
+    space, (a, b) = Space.learn(
+        metric, kwds, {"A": _as_set(A, name), "B": _as_set(B, name)}, n_jobs
+    )
     with runtime.context(n_jobs) as ctx:
         try:
             return _between(ctx, space, a, b, method)

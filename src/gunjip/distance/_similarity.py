@@ -31,7 +31,9 @@ def _convert(values: Any, convert: _Map, name: str, low: float, high: float) -> 
     inside = (array >= low) & (array <= high * (1 + 16 * np.finfo(array.dtype).eps))
     if not inside.all():
         where = tuple(np.argwhere(~inside)[0].tolist()) if array.ndim else ()
-        raise ValueError(f"{name} must lie in [{low}, {high}], but entry {where} is {array[where]}.")
+        raise ValueError(
+            f"{name} must lie in [{low}, {high}], but entry {where} is {array[where]}."
+        )
     with np.errstate(divide="ignore", over="ignore"):
         return convert(np.minimum(array, high))
 
@@ -58,7 +60,9 @@ def distance_to_similarity(distances: Any, method: str = "inverse", *, scale: fl
     return _convert(distances, lambda d: _METHODS[method][0](d / scale), "Distances", 0, np.inf)
 
 
-def similarity_to_distance(similarities: Any, method: str = "inverse", *, scale: float = 1.0) -> Any:
+def similarity_to_distance(
+    similarities: Any, method: str = "inverse", *, scale: float = 1.0
+) -> Any:
     """The inverse of `distance_to_similarity`, with the same parameters.
 
     Similarities are at most 1, and only under "linear" may they be negative.

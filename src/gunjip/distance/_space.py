@@ -24,7 +24,9 @@ class Items:
 
     core: _core.Items
 
-    def __init__(self, source: Any, data: Data | None, names: NDArray[np.object_] | None = None) -> None:
+    def __init__(
+        self, source: Any, data: Data | None, names: NDArray[np.object_] | None = None
+    ) -> None:
         self.source, self.data, self.names = source, data, names
         self.count: int = source.shape[0]
         self.n_cols = 1 if data is None else data.n_cols
@@ -33,7 +35,9 @@ class Items:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+    def __exit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
         if self.data is not None:
             self.data.__exit__(kind, error, traceback)
 
@@ -45,7 +49,7 @@ class Space(Part):
 
     def __init__(self, metric: Any, params: Mapping[str, Any]) -> None:
         self.name, self.params = _metrics.resolve(metric, params)
-        self.function = metric if self.name == "custom" else None
+        self.function: Any = metric if self.name == "custom" else None
         self.coding: Coding | None = None
         self.weights: NDArray[np.float64] | None = None
         self.whitening: NDArray[np.float64] | None = None
@@ -53,7 +57,9 @@ class Space(Part):
         self.n_cols = 1
 
     @classmethod
-    def learn(cls, metric: Any, params: Mapping[str, Any], sets: Mapping[str, Any], n_jobs: int | None) -> tuple[Self, list[Items]]:
+    def learn(
+        cls, metric: Any, params: Mapping[str, Any], sets: Mapping[str, Any], n_jobs: int | None
+    ) -> tuple[Self, list[Items]]:
         """The space of the named sets taken together, and their items."""
         space = cls(metric, params)
         parsed = [space.parse(X, name, n_jobs) for name, X in sets.items()]
@@ -61,9 +67,16 @@ class Space(Part):
         for name, other in zip(sets, parsed, strict=True):
             _check_same_columns(parsed[0], other, name, space.name)
         if any(isinstance(p, Table) for p in parsed):
-            tables = [Table(p.data.take(slice(None)), "X") if isinstance(p, Items) and p.data else p for p in parsed]
+            tables = [
+                Table(p.data.take(slice(None)), "X") if isinstance(p, Items) and p.data else p
+                for p in parsed
+            ]
             parsed = list(tables)
-            space.coding = Coding(cast(list[Table], tables), space.params.get("kinds", {}), scaled=space.name == "gower")
+            space.coding = Coding(
+                cast(list[Table], tables),
+                space.params.get("kinds", {}),
+                scaled=space.name == "gower",
+            )
         else:
             space._learn_from_rows([p.data for p in parsed if isinstance(p, Items) and p.data])
         if space.params.get("w") is not None:
@@ -117,7 +130,7 @@ class Space(Part):
                 items.data.check_values(ctx)
             values = items.data.array()
             rows = [values[[i]] for i in range(items.count)] if is_sparse(values) else list(values)
-            function = functools.partial(self.function, **self.params)  # type: ignore[arg-type]
+            function = functools.partial(self.function, **self.params)
             items.core = _core.Items(items.count, rows=rows, function=function)
             return items
         if self.name != "precomputed":
@@ -133,18 +146,25 @@ class Space(Part):
         if self.name in _metrics.SPARSE and self.params.get("w") is None:
             # Narrow or full rows are searched faster as dense ones, at no great cost in memory.
             self.sparse = any(
-                data.is_sparse and data.n_cols > 16 + 8 * data.values.nnz / data.n_rows for data in sets
+                data.is_sparse and data.n_cols > 16 + 8 * data.values.nnz / data.n_rows
+                for data in sets
             )
         if self.name == "seuclidean":
             variances = self.params.get("V")
-            variances = _covariance(sets, False) if variances is None else self._per_column(variances, "V")
+            variances = (
+                _covariance(sets, False) if variances is None else self._per_column(variances, "V")
+            )
             # A constant column tells no rows of the fit apart.
-            self.weights = np.divide(1, np.sqrt(variances), np.zeros(self.n_cols), where=variances > 0)
+            self.weights = np.divide(
+                1, np.sqrt(variances), np.zeros(self.n_cols), where=variances > 0
+            )
         elif self.name == "mahalanobis":
             given = next((key for key in ("VI", "V") if key in self.params), None)
             matrix = dense_floats(self.params[given], given) if given else _covariance(sets, True)
             if matrix.shape != (self.n_cols,) * 2 or not np.isfinite(matrix).all():
-                raise ValueError(f"{given} must be finite and of shape {(self.n_cols,) * 2}, not {matrix.shape}.")
+                raise ValueError(
+                    f"{given} must be finite and of shape {(self.n_cols,) * 2}, not {matrix.shape}."
+                )
             self.whitening = _root_of(matrix.astype(float), 0.5 if given == "VI" else -0.5, given)
 
     def _per_column(self, values: Any, name: str) -> NDArray[np.float64]:
@@ -161,7 +181,9 @@ class Space(Part):
         weights = self._per_column(w, "w")
         if self.name == "chebyshev":
             return (weights > 0).astype(np.float64)
-        roots: NDArray[np.float64] = weights ** (1 / self.params.get("p", 2 if "euclidean" in self.name else 1))
+        roots: NDArray[np.float64] = weights ** (
+            1 / self.params.get("p", 2 if "euclidean" in self.name else 1)
+        )
         return roots
 
 
@@ -169,13 +191,24 @@ def _check_same_columns(first: Items | Table, other: Items | Table, name: str, m
     if other.n_cols != first.n_cols:
         unit = "channels" if metric == "dtw" else "columns"
         raise ValueError(f"{name} has {other.n_cols} {unit}, but the other set has {first.n_cols}.")
-    if first.names is not None and other.names is not None and list(first.names) != list(other.names):
-        raise ValueError(f"The columns of {name}, {list(other.names)!r:.200}, are not those of the other set, in its order.")
+    if (
+        first.names is not None
+        and other.names is not None
+        and list(first.names) != list(other.names)
+    ):
+        raise ValueError(
+            f"The columns of {name}, {list(other.names)!r:.200}, "
+            "are not those of the other set, in its order."
+        )
 
 
 def _spelt_out(X: Any) -> Any:
     """Strings of one length, as a table with a character in each cell."""
-    if getattr(X, "ndim", 1) != 1 or hasattr(type(X), "columns") or not isinstance(next(iter(X), None), str):
+    if (
+        getattr(X, "ndim", 1) != 1
+        or hasattr(type(X), "columns")
+        or not isinstance(next(iter(X), None), str)
+    ):
         return X
     strings = read_strings(X, "X")[0]
     if len(lengths := set(map(len, strings))) > 1:
@@ -189,7 +222,9 @@ def _spelt_out(X: Any) -> Any:
 def _warn_unless_binary(data: Data, metric: str) -> None:
     values = data.values.data if data.is_sparse else data.values
     if values.dtype != bool and ((values != 0) & (values != 1) & np.isfinite(values)).any():
-        warn(f"The metric {metric!r} is for binary data; every value but 0 counts as 1.", UserWarning)
+        warn(
+            f"The metric {metric!r} is for binary data; every value but 0 counts as 1.", UserWarning
+        )
 
 
 def _covariance(sets: Sequence[Data], whole: bool) -> NDArray[np.float64]:

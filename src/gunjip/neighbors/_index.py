@@ -16,7 +16,9 @@ class Searchable(Part):
 
     _core_index: _core.Index | None = None
 
-    def __init__(self, source: Any, algorithm: str = "auto", labels: NDArray[np.int64] | None = None) -> None:
+    def __init__(
+        self, source: Any, algorithm: str = "auto", labels: NDArray[np.int64] | None = None
+    ) -> None:
         """Without a source, the items are the columns of precomputed distances, one per label."""
         self.source, self.algorithm, self.labels = source, algorithm, labels
 
@@ -33,15 +35,26 @@ class Searchable(Part):
         return self._core_index
 
 
-def nearest(ctx: _core.Context, index: _core.Index, queries: Items | None, n_items: int, k: int, dtype: np.dtype[Any] | None) -> tuple[Any, NDArray[np.int64]]:
+def nearest(
+    ctx: _core.Context,
+    index: _core.Index,
+    queries: Items | None,
+    n_items: int,
+    k: int,
+    dtype: np.dtype[Any] | None,
+) -> tuple[Any, NDArray[np.int64]]:
     """Gives no distances if `dtype` is None."""
     if k > n_items - (queries is None):
         bound = "<" if queries is None else "<="
-        raise ValueError(f"Too few rows: n_neighbors={k} should be {bound} n_samples={n_items} of the fit.")
+        raise ValueError(
+            f"Too few rows: n_neighbors={k} should be {bound} n_samples={n_items} of the fit."
+        )
     rows = n_items if queries is None else queries.count
     size = rows * k * (8 + (0 if dtype is None else dtype.itemsize))
-    ctx.require_memory(size, f"A list of {k} neighbours for {rows} rows", "query some rows at a time")
-    return index.nearest(ctx, queries and queries.core, k, dtype)
+    ctx.require_memory(
+        size, f"A list of {k} neighbours for {rows} rows", "query some rows at a time"
+    )
+    return index.nearest(ctx, queries.core if queries else None, k, dtype)
 
 
 def radii_of(radius: Any, count: int) -> NDArray[np.float64]:
@@ -57,13 +70,23 @@ def radii_of(radius: Any, count: int) -> NDArray[np.float64]:
     return radii
 
 
-def within(ctx: _core.Context, index: _core.Index, queries: Items | None, radii: NDArray[np.float64], *, by_distance: bool, with_distances: bool) -> tuple[Any, NDArray[np.int64], NDArray[np.int64]]:
+def within(
+    ctx: _core.Context,
+    index: _core.Index,
+    queries: Items | None,
+    radii: NDArray[np.float64],
+    *,
+    by_distance: bool,
+    with_distances: bool,
+) -> tuple[Any, NDArray[np.int64], NDArray[np.int64]]:
     """Distances, indices and offsets, as in a CSR matrix."""
     core = queries.core if queries else None
     offsets = index.count_within(ctx, core, radii)
     total = int(offsets[-1])
     size = total * (16 if by_distance or with_distances else 8)
-    ctx.require_memory(size, f"A list of {total} neighbours", "lower the radius or query fewer rows")
+    ctx.require_memory(
+        size, f"A list of {total} neighbours", "lower the radius or query fewer rows"
+    )
     return *index.list_within(ctx, core, radii, offsets, by_distance, with_distances), offsets
 
 

@@ -35,23 +35,42 @@ class KDTree:
     # Pickles name the class where users import it from.
     __module__ = "gunjip"
 
-    def __init__(self, X: Any, leaf_size: int = 40, metric: Any = "minkowski", **kwargs: Any) -> None:
+    def __init__(
+        self, X: Any, leaf_size: int = 40, metric: Any = "minkowski", **kwargs: Any
+    ) -> None:
         p = kwargs.get("p", 2) if isinstance(metric, str) else 2
-        self._model = NearestNeighbors(leaf_size=leaf_size, metric=metric, p=p, metric_params=kwargs).fit(X)
+        self._model = NearestNeighbors(
+            leaf_size=leaf_size, metric=metric, p=p, metric_params=kwargs
+        ).fit(X)
 
     @property
     def data(self) -> Any:
         """The indexed rows."""
         return self._model._items.source
 
-    def query(self, X: Any, k: int = 1, return_distance: bool = True, dualtree: bool = False, breadth_first: bool = False, sort_results: bool = True) -> Any:
+    def query(
+        self,
+        X: Any,
+        k: int = 1,
+        return_distance: bool = True,
+        dualtree: bool = False,
+        breadth_first: bool = False,
+        sort_results: bool = True,
+    ) -> Any:
         """The distances and indices of each row's `k` nearest, nearest first.
 
         The last three parameters have no effect.
         """
         return self._model.kneighbors(X, k, return_distance)
 
-    def query_radius(self, X: Any, r: Any, return_distance: bool = False, count_only: bool = False, sort_results: bool = False) -> Any:
+    def query_radius(
+        self,
+        X: Any,
+        r: Any,
+        return_distance: bool = False,
+        count_only: bool = False,
+        sort_results: bool = False,
+    ) -> Any:
         """For each row, the indices within `r` of it, then their distances if asked, or a count."""
         if count_only and return_distance:
             raise ValueError("count_only and return_distance exclude each other.")
@@ -61,5 +80,5 @@ class KDTree:
         return found[::-1] if return_distance else found
 
     def two_point_correlation(self, X: Any, r: Any, dualtree: bool = False) -> Any:
-        """For each radius in `r`, how many pairs of a row of `X` and an indexed row lie within it."""
+        """For each radius in `r`, the pairs of a row of `X` and an indexed row within it."""
         return np.array([self._model._count_within(X, radius).sum() for radius in np.ravel(r)])

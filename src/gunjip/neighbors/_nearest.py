@@ -29,10 +29,17 @@ class NeighborsModel(MetricModel):
     n_samples_fit_: int
     _items: Searchable
 
-    def _index_items(self, ctx: _core.Context, space: Space, items: Items) -> tuple[_core.Index, dict[str, Any]]:
+    def _index_items(
+        self, ctx: _core.Context, space: Space, items: Items
+    ) -> tuple[_core.Index, dict[str, Any]]:
         """The index, and the fitted attributes that go with it."""
         kept = Searchable(items.source, self.algorithm)
-        fitted = {"_space": space, "_items": kept, "_narrow": items.dtype == np.float32, "n_samples_fit_": items.count}
+        fitted = {
+            "_space": space,
+            "_items": kept,
+            "_narrow": items.dtype == np.float32,
+            "n_samples_fit_": items.count,
+        }
         return kept.index(ctx, space, items), fitted
 
     @property
@@ -54,7 +61,9 @@ class NeighborsModel(MetricModel):
         narrow = vars(self)["_narrow"] and (queries is None or queries.dtype == np.float32)
         return np.dtype(np.float32 if narrow else np.float64)
 
-    def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
         """The distances and indices of each row's nearest fitted rows, nearest first.
 
         A tie goes to the lowest index. Without `X`, the queries are the fitted rows, and none is
@@ -68,7 +77,9 @@ class NeighborsModel(MetricModel):
             found = nearest(ctx, index, queries, self.n_samples_fit_, k, dtype)
         return found if return_distance else found[1]
 
-    def kneighbors_graph(self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity") -> Any:
+    def kneighbors_graph(
+        self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> Any:
         """`kneighbors` as a CSR matrix of ones ("connectivity") or of distances ("distance")."""
         rules.check("kneighbors_graph", _MODE, locals())
         found = self.kneighbors(X, n_neighbors, mode == "distance")
@@ -81,7 +92,9 @@ class NeighborsModel(MetricModel):
         as_array = sklearn_bridge.setting("sparse_interface", "spmatrix") == "sparray"
         values = np.ones(indices.size) if distances is None else distances.ravel()
         shape = len(offsets) - 1, self.n_samples_fit_
-        return (sparse.csr_array if as_array else sparse.csr_matrix)((values, indices.ravel(), offsets), shape)
+        return (sparse.csr_array if as_array else sparse.csr_matrix)(
+            (values, indices.ravel(), offsets), shape
+        )
 
 
 _POSITIVE = rules.integer(1)
@@ -159,12 +172,16 @@ class NearestNeighbors(NeighborsModel):
         with items, self._context() as ctx:
             return self._set_fitted(items, **self._index_items(ctx, space, items)[1])
 
-    def _within(self, X: Any, radius: Any, by_distance: bool, with_distances: bool) -> tuple[Any, Any, Any]:
+    def _within(
+        self, X: Any, radius: Any, by_distance: bool, with_distances: bool
+    ) -> tuple[Any, Any, Any]:
         with self._queries(X) as queries, self._context() as ctx:
             count = queries.count if queries else self.n_samples_fit_
             radii = radii_of(self.radius if radius is None else radius, count)
             index = self._items.index(ctx, self._space)
-            distances, indices, offsets = within(ctx, index, queries, radii, by_distance=by_distance, with_distances=with_distances)
+            distances, indices, offsets = within(
+                ctx, index, queries, radii, by_distance=by_distance, with_distances=with_distances
+            )
         if with_distances:
             distances = distances.astype(self._distance_type(queries), copy=False)
         return distances, indices, offsets
@@ -174,7 +191,13 @@ class NearestNeighbors(NeighborsModel):
             index = self._items.index(ctx, self._space)
             return np.diff(index.count_within(ctx, queries.core, radii_of(radius, queries.count)))
 
-    def radius_neighbors(self, X: Any = None, radius: Any = None, return_distance: bool = True, sort_results: bool = False) -> Any:
+    def radius_neighbors(
+        self,
+        X: Any = None,
+        radius: Any = None,
+        return_distance: bool = True,
+        sort_results: bool = False,
+    ) -> Any:
         """The distances and indices of the fitted rows within `radius` of each row, ends included.
 
         Each is an array of arrays, in order of index or, with `sort_results`, of distance.
@@ -184,7 +207,13 @@ class NearestNeighbors(NeighborsModel):
         rows = ragged(indices, offsets)
         return (ragged(distances, offsets), rows) if return_distance else rows
 
-    def radius_neighbors_graph(self, X: Any = None, radius: Any = None, mode: str = "connectivity", sort_results: bool = False) -> Any:
+    def radius_neighbors_graph(
+        self,
+        X: Any = None,
+        radius: Any = None,
+        mode: str = "connectivity",
+        sort_results: bool = False,
+    ) -> Any:
         """`radius_neighbors` as a CSR matrix of ones ("connectivity") or distances ("distance")."""
         rules.check("radius_neighbors_graph", _MODE, locals())
         return self._graph(*self._within(X, radius, sort_results, mode == "distance"))

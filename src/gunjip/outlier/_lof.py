@@ -16,7 +16,9 @@ from gunjip.neighbors._nearest import NeighborsModel
 def _needs_novelty(wanted: bool) -> Callable[[Callable[..., Any]], Any]:
     """Training rows are their own neighbours, so scoring them as new ones would be wrong."""
     use = "set novelty=True to score new rows" if wanted else "call fit, then predict on new rows"
-    return available_if(lambda model: bool(model.novelty) == wanted, f"when novelty={not wanted}; {use}")
+    return available_if(
+        lambda model: bool(model.novelty) == wanted, f"when novelty={not wanted}; {use}"
+    )
 
 
 class LocalOutlierFactor(Detector, NeighborsModel):
@@ -99,7 +101,10 @@ class LocalOutlierFactor(Detector, NeighborsModel):
             raise ValueError("Too few rows: n_samples=1 has no neighbour; at least 2 are needed.")
         k = int(min(self.n_neighbors, items.count - 1))
         if self.n_neighbors > items.count:
-            warn(f"n_neighbors={self.n_neighbors} exceeds the {items.count} rows, so {k} are used.", UserWarning)
+            warn(
+                f"n_neighbors={self.n_neighbors} exceeds the {items.count} rows, so {k} are used.",
+                UserWarning,
+            )
         k_distances, spreads = np.empty(items.count), np.empty(items.count)
         with items, self._context() as ctx:
             index, fitted = self._index_items(ctx, space, items)
@@ -107,7 +112,15 @@ class LocalOutlierFactor(Detector, NeighborsModel):
         scores = np.negative(factors, dtype=items.dtype)
         share = self.contamination
         offset = -1.5 if isinstance(share, str) else float(np.quantile(scores, share))
-        return self._set_fitted(items, **fitted, negative_outlier_factor_=scores, offset_=offset, n_neighbors_=k, _k_distances=k_distances, _spreads=spreads)
+        return self._set_fitted(
+            items,
+            **fitted,
+            negative_outlier_factor_=scores,
+            offset_=offset,
+            n_neighbors_=k,
+            _k_distances=k_distances,
+            _spreads=spreads,
+        )
 
     @_needs_novelty(False)
     def fit_predict(self, X: Any, y: Any = None) -> NDArray[np.int64]:
@@ -119,7 +132,9 @@ class LocalOutlierFactor(Detector, NeighborsModel):
         """Minus the factor of each new row among the training rows, so higher is more normal."""
         with self._new_items(X) as queries, self._context() as ctx:
             index = self._items.index(ctx, self._space)
-            factors = index.outlier_factors(ctx, queries.core, self.n_neighbors_, self._k_distances, self._spreads)
+            factors = index.outlier_factors(
+                ctx, queries.core, self.n_neighbors_, self._k_distances, self._spreads
+            )
         scores: NDArray[Any] = np.negative(factors, dtype=self._distance_type(queries))
         return scores
 

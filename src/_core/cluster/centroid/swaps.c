@@ -34,7 +34,8 @@ static gj_status price_merges(gj_context *ctx, gj_swaps *swaps, const gj_lloyd *
         const int64_t count = GJ_MIN(run, k - first);
         gj_points some = {
             gj_dense(lloyd->centers + first * swaps->cols, GJ_FLOAT64, count, swaps->cols), NULL};
-        GJ_TRY(gj_distance_table(ctx, &some, lloyd->centers, k, &(gj_table){GJ_SQUARED, GJ_FLOAT64, gaps, false}));
+        GJ_TRY(gj_distance_table(ctx, &some, lloyd->centers, k,
+                                 &(gj_table){GJ_SQUARED, GJ_FLOAT64, gaps, false}));
         for (int64_t c = first; c < first + count; c++) {
             swaps->merges[c] = (gj_keyed){INFINITY, c};
             swaps->partners[c] = c == 0;

@@ -40,7 +40,7 @@ static void add_weights(gj_walk *walk, const gj_meeting *found, int count)
         const uint64_t lanes = own < GJ_BATCH ? site->lanes & ~(UINT64_C(1) << own) : site->lanes;
         met |= lanes;
         if (walk->count > GJ_PACKET) {
-            GJ_EACH_LANE(lane, lanes)
+            GJ_EACH_LANE (lane, lanes)
                 state->totals[lane] += weight;
         } else {
             static const double flags[4][2] = {{0, 0}, {1, 0}, {0, 1}, {1, 1}};
@@ -50,7 +50,7 @@ static void add_weights(gj_walk *walk, const gj_meeting *found, int count)
         }
     }
     state->accompanied |= met;
-    GJ_EACH_LANE(lane, job->may_stop_early ? met : 0)
+    GJ_EACH_LANE (lane, job->may_stop_early ? met : 0)
         walk->limits[lane] = state->totals[lane] >= job->enough ? GJ_DONE : walk->limits[lane];
 }
 
@@ -59,10 +59,12 @@ static void find_core(gj_walk *walk)
     const dbscan_job *job = walk->job;
     tally state;
     state.accompanied = 0;
-    GJ_ZERO(state.totals, GJ_PACKET);
+    for (int lane = 0; lane < GJ_PACKET; lane++)
+        state.totals[lane] = 0;
     for (int lane = 0; lane < walk->count; lane++) {
         state.totals[lane] = job->weights ? job->weights[walk->queries[lane]] : 1;
-        walk->limits[lane] = job->may_stop_early && state.totals[lane] >= job->enough ? GJ_DONE : job->limit;
+        walk->limits[lane] =
+            job->may_stop_early && state.totals[lane] >= job->enough ? GJ_DONE : job->limit;
     }
     gj_walk_tree(walk, (gj_visitor){NULL, add_weights}, &state);
     for (int lane = 0; lane < walk->count; lane++) {
@@ -77,7 +79,8 @@ static int32_t find_delegate(const dbscan_job *job, const gj_node *node)
     int32_t root = NO_CORE;
     for (int32_t i = 0; i < (node->children ? 2 : node->end - node->begin); i++) {
         int32_t site = node->children ? gj_read_link(&job->delegates[node->children + i])
-                       : job->core[node->begin + i] ? node->begin + i : NO_CORE;
+                       : job->core[node->begin + i] ? node->begin + i
+                                                    : NO_CORE;
         if (site == NO_CORE)
             continue;
         if (site == UNKNOWN || ((site = gj_root(job->parents, site)) != root && root != NO_CORE))
@@ -117,9 +120,10 @@ static uint64_t enter_unless_joined(gj_walk *walk, int32_t number, uint64_t lane
     int32_t delegate = gj_read_link(&job->delegates[number]);
     if (delegate == UNKNOWN && (delegate = find_delegate(job, node)) != UNKNOWN)
         gj_write_link(&job->delegates[number], delegate);
-    return delegate == UNKNOWN   ? lanes
-           : delegate == NO_CORE ? 0
-                                 : lanes & ~lanes_under(walk, walk->state, gj_root(job->parents, delegate));
+    return delegate == UNKNOWN ? lanes
+           : delegate == NO_CORE
+               ? 0
+               : lanes & ~lanes_under(walk, walk->state, gj_root(job->parents, delegate));
 }
 
 static void join_sites(gj_walk *walk, const gj_meeting *found, int count)
@@ -134,9 +138,9 @@ static void join_sites(gj_walk *walk, const gj_meeting *found, int count)
         const uint64_t together = lanes_under(walk, state, root), apart = site->lanes & ~together;
         if (!apart)
             continue;
-        GJ_EACH_LANE(lane, apart)
+        GJ_EACH_LANE (lane, apart)
             root = gj_join(job->parents, root, state->roots[lane]);
-        GJ_EACH_LANE(lane, apart | together)
+        GJ_EACH_LANE (lane, apart | together)
             state->roots[lane] = root;
         state->last_root = UNKNOWN;
     }
@@ -164,7 +168,9 @@ static gj_status number_clusters(gj_context *ctx, dbscan_job *job)
     /* A parent comes before its children. */
     for (int32_t site = 0; site < tree->count; site++) {
         const int32_t parent = gj_read_link(&job->parents[site]);
-        labels[site] = !job->core[site] ? UINT32_MAX : parent == site ? (uint32_t)count : labels[parent];
+        labels[site] = !job->core[site] ? UINT32_MAX
+                       : parent == site ? (uint32_t)count
+                                        : labels[parent];
         if (labels[site] == count) {
             clusters[count] = (gj_keyed){tree->items[site], count};
             count++;
@@ -184,7 +190,7 @@ static void write_core_labels(void *shared, gj_chunk chunk)
     for (int64_t site = chunk.begin; site < chunk.end; site++) {
         uint32_t *label = &job->known.of_sites[site];
         *label = job->core[site] ? (uint32_t)gj_read_link(&job->parents[*label]) : UINT32_MAX;
-        GJ_EACH_COPY(item, job->index, site)
+        GJ_EACH_COPY (item, job->index, site)
             job->labels[item] = job->core[site] ? (int64_t)*label : -1;
     }
 }
@@ -248,15 +254,18 @@ static gj_status cluster_given(gj_context *ctx, const dbscan_job *job)
     return GJ_OK;
 }
 
-static gj_status dbscan(gj_context *ctx, dbscan_job *job, const double *weights, double eps, double min_samples)
+static gj_status dbscan(gj_context *ctx, dbscan_job *job, const double *weights, double eps,
+                        double min_samples)
 {
     const gj_index *index = job->index;
     GJ_REQUIRE(ctx, job->labels && job->core_items, "an output is null");
-    GJ_REQUIRE(ctx, eps >= 0 && min_samples >= 0, "eps=%g or min_samples=%g is negative", eps, min_samples);
+    GJ_REQUIRE(ctx, eps >= 0 && min_samples >= 0, "eps=%g or min_samples=%g is negative", eps,
+               min_samples);
     GJ_TRY(gj_search_init(ctx, &job->search, index, NULL));
     bool any_weight = !weights;
     for (int64_t i = 0; weights && i < index->space.count; i++) {
-        GJ_REQUIRE(ctx, isfinite(weights[i]), "sample_weight must be finite, but entry %" PRId64 " is %g", i, weights[i]);
+        GJ_REQUIRE(ctx, isfinite(weights[i]),
+                   "sample_weight must be finite, but entry %" PRId64 " is %g", i, weights[i]);
         job->may_stop_early &= weights[i] >= 0;
         any_weight |= weights[i] != 0;
     }
