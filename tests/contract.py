@@ -55,7 +55,6 @@ class Traits:
     unitless: Callable = SAME_LABELS
     start: Callable = lambda X: {}  # parameters that take the chance out of a fit
     exact_fit: str = "fit"  # the method under which weights equal repeats
-    keeps_rows: bool = False
     negative_weights: bool = False
 
     @staticmethod
@@ -76,15 +75,25 @@ CENTROIDS = {
     "unitless": in_units({"predict": 0, "labels_": 0, "transform": 1, "inertia_": 2}),
     "start": lambda X: {"init": X[:4] + 0.5},
 }
+MIXTURES = {
+    "params": {"n_components": 4},
+    "other_defaults": ("reg_covar",),
+    "unitless": in_units({"predict": 0, "weights_": 0, "covariances_": 2}),
+    "start": lambda X: {"init_params": "random", "n_components": 1},
+}
 TRAITS = {
+    "GaussianMixture": Traits(**MIXTURES | {"start": lambda X: {"means_init": X[:4] + 0.5}}),
+    "BayesianGaussianMixture": Traits(**MIXTURES),
     "KMeans": Traits(**CENTROIDS, other_defaults=("algorithm",)),
     "MiniBatchKMeans": Traits(**CENTROIDS, exact_fit="partial_fit"),
-    "DBSCAN": Traits({"eps": 1.7}, radii=("eps",), keeps_rows=True, negative_weights=True),
+    "DBSCAN": Traits({"eps": 1.7}, radii=("eps",), negative_weights=True),
     "NearestNeighbors": Traits(unitless=in_units({"kneighbors": 1})),
     "LocalOutlierFactor": Traits({"novelty": True}, unitless=in_units({"score_samples": 0})),
 }
 # Parameters, and the shape of uniform rows, that make a fit last a minute or more.
 LONG_FITS = {
+    "GaussianMixture": ({"tol": 0, "max_iter": 10**5}, (100_000, 20)),
+    "BayesianGaussianMixture": ({"inference": "black_box", "n_init": 10**4}, (100_000, 20)),
     "KMeans": ({"n_clusters": 500, "n_init": 1000}, (100_000, 20)),
     "MiniBatchKMeans": ({"max_iter": 10**6, "max_no_improvement": None}, (100_000, 20)),
     "DBSCAN": ({"eps": 0.1, "metric": "canberra"}, (300_000, 20)),
@@ -116,7 +125,11 @@ def results(model, X, fitted=True):
         found["kneighbors"] = found["kneighbors"][0]
     for name, value in vars(model).items() if fitted else ():
         value = value.toarray() if sparse.issparse(value) else value
-        if name.endswith("_") and np.asarray(value).dtype.kind in "biuf":
+        if (
+            name.endswith("_")
+            and not isinstance(value, list)
+            and np.asarray(value).dtype.kind in "biuf"
+        ):
             found[name] = value
     return {name: np.asarray(value) for name, value in found.items()}
 

@@ -8,6 +8,8 @@ import textwrap
 import numpy as np
 import pytest
 
+import gunjip
+
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's process tools")
 
 
@@ -27,6 +29,23 @@ SHAPES = {
         blobs(rng, n, 6, spread=1.0) @ rng.normal(size=(6, d)) + 0.3 * rng.normal(size=(n, d))
     ),
 }
+
+
+KINDS = ["full", "tied", "diag", "spherical"]
+
+
+def three_ellipses():
+    long = gunjip.make_blobs(1000, centers=((4, -4), (0, 0)), random_state=42)[0]
+    round_ = gunjip.make_blobs(250, centers=1, random_state=42)[0]
+    return np.vstack([long @ [[0.374, 0.95], [0.732, 0.598]], round_ + np.array([6, -8])])
+
+
+def as_matrices(model):
+    """A mixture's covariances, of any type, as one matrix for each component."""
+    (k, cols), held = model.means_.shape, model.covariances_
+    if model.covariance_type in ("full", "tied"):
+        return np.broadcast_to(held, (k, cols, cols))
+    return held.reshape(k, -1, 1) * np.eye(cols)
 
 
 def squared_distances(X, Y):

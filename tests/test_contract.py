@@ -292,7 +292,8 @@ def test_contiguous_input_is_not_copied(cls):
     model.fit(X)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < X.nbytes * (0.5 + traits(cls).keeps_rows)
+    kept = sum(getattr(value, "nbytes", 0) for value in vars(model).values())
+    assert peak < X.nbytes / 2 + kept
 
 
 # ---- bad input

@@ -12,7 +12,17 @@ import gunjip
 ROOT = Path(__file__).parents[1]
 PUBLIC = [name for name in gunjip.__all__ if callable(getattr(gunjip, name))]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-LAYERS = ["base", "simd", "distance", "neighbors", "graph", "cluster", "outlier"]
+LAYERS = [
+    "base",
+    "simd",
+    "linalg",
+    "distance",
+    "neighbors",
+    "graph",
+    "cluster",
+    "mixture",
+    "outlier",
+]
 
 
 @pytest.mark.parametrize("name", PUBLIC)

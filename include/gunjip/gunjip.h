@@ -5,6 +5,7 @@
 #include "core.h"
 #include "distance.h"
 #include "kmeans.h"
+#include "mixture.h"
 #include "neighbors.h"
 
 #endif

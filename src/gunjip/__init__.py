@@ -1,6 +1,6 @@
 """Fast, exact clustering with scikit-learn's interface."""
 
-from gunjip import _core, cluster, datasets, distance, neighbors, outlier
+from gunjip import _core, cluster, datasets, distance, mixture, neighbors, outlier
 from gunjip._base.errors import ConvergenceWarning, NotFittedError
 from gunjip._base.runtime import threads
 from gunjip.cluster import DBSCAN, KMeans, MiniBatchKMeans, kmeans_plusplus
@@ -11,6 +11,7 @@ from gunjip.distance import (
     set_distance,
     similarity_to_distance,
 )
+from gunjip.mixture import BayesianGaussianMixture, GaussianMixture
 from gunjip.neighbors import KDTree, NearestNeighbors
 from gunjip.outlier import LocalOutlierFactor
 
@@ -18,7 +19,9 @@ __version__ = _core.version()
 
 __all__ = [
     "DBSCAN",
+    "BayesianGaussianMixture",
     "ConvergenceWarning",
+    "GaussianMixture",
     "KDTree",
     "KMeans",
     "LocalOutlierFactor",
@@ -33,6 +36,7 @@ __all__ = [
     "load_penguins",
     "make_blobs",
     "make_moons",
+    "mixture",
     "neighbors",
     "outlier",
     "pairwise_distances",

@@ -146,6 +146,15 @@ gj_status gj_check_values(gj_context *ctx, const gj_matrix *x, const char *name,
                    name, value, limit, number, column);
 }
 
+gj_status gj_check_spread(gj_context *ctx, gj_type type, bool enough)
+{
+    GJ_REQUIRE(ctx, enough,
+               "the rows of X differ by less than %g, too small since squares underflow and vanish "
+               "(rescale the data)",
+               gj_smallest_allowed(type));
+    return GJ_OK;
+}
+
 static int64_t first_negative_value(gj_row row, gj_type type)
 {
     /* The sign bits alone, which vectorises, clear most rows. */

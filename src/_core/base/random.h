@@ -36,6 +36,20 @@ static inline int64_t gj_random_below(gj_rng *rng, int64_t n)
     return (int64_t)(gj_random_uniform(rng) * (double)n);
 }
 
+/* Two standard normals, by Marsaglia's polar method. */
+static inline void gj_random_normals(gj_rng *rng, double pair[2])
+{
+    double squared;
+    do {
+        pair[0] = 2 * gj_random_uniform(rng) - 1;
+        pair[1] = 2 * gj_random_uniform(rng) - 1;
+        squared = pair[0] * pair[0] + pair[1] * pair[1];
+    } while (squared >= 1 || squared == 0);
+    const double factor = sqrt(-2 * log(squared) / squared);
+    pair[0] *= factor;
+    pair[1] *= factor;
+}
+
 /* Draws index i in proportion to mass[i] * weights[i]; a null array counts as ones. */
 typedef struct {
     const double *mass, *weights;

@@ -152,11 +152,9 @@ gj_status gj_dataset_survey(gj_context *ctx, gj_dataset *data)
     GJ_TRY(measure_from_pivot(ctx, data, &reach));
     if (isnan(data->scatter) || !(data->largest <= gj_largest_allowed(x->type)))
         GJ_TRY(gj_check_values(ctx, x, "X", NULL));
-    GJ_REQUIRE(ctx, reach >= least * least || data->points.scales || all_rows_equal(x, data->pivot),
-               "the rows of X differ by less than %g, too small since squares underflow and vanish"
-               " (rescale the data)",
-               least);
-    return GJ_OK;
+    return gj_check_spread(ctx, x->type,
+                           reach >= least * least || data->points.scales ||
+                               all_rows_equal(x, data->pivot));
 }
 
 gj_status gj_dataset_subset(gj_context *ctx, const gj_dataset *data, const int64_t *rows,

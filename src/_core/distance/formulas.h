@@ -10,16 +10,6 @@ enum {
     MOST_TARGETS = BY_ISA(2, 4, 8, 4) /* whose sums fit in the registers */
 };
 
-GJ_INLINE vd vd_abs(vd a)
-{
-    return (vd)((vu)a & (UINT64_MAX >> 1));
-}
-
-GJ_INLINE vd vd_where(vu mask, vd value)
-{
-    return (vd)(mask & (vu)value);
-}
-
 /* Whole powers by squaring, and others through logarithms; `x` is in [0, 1]. */
 GJ_INLINE vd power(vd x, double p)
 {

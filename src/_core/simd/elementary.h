@@ -4,8 +4,6 @@
 
 #include "simd/vector.h"
 
-typedef uint64_t vu __attribute__((vector_size(GJ_VECTOR_BYTES)));
-
 /* Multiples of the first part are exact up to 2^20. */
 #define LN2_HIGH 0x1.62e42feep-1
 #define LN2_LOW 0x1.a39ef35793c76p-33

@@ -35,6 +35,7 @@
 typedef float vf __attribute__((vector_size(GJ_VECTOR_BYTES)));
 typedef double vd __attribute__((vector_size(GJ_VECTOR_BYTES)));
 typedef int32_t vi __attribute__((vector_size(GJ_VECTOR_BYTES)));
+typedef uint64_t vu __attribute__((vector_size(GJ_VECTOR_BYTES)));
 
 /* Subtracting zero, unlike adding it, changes no value, so it compiles to a bare broadcast. */
 #define DEFINE_ACCESS(V, T)                                                                        \
@@ -143,7 +144,17 @@ GJ_INLINE vf vf_max_key(vf a, vf b)
                       _mm512_max_epi32((__m512i)a, (__m512i)b), vmaxq_s32((vi)a, (vi)b));
 }
 
-/* `mask` is the result of a vector comparison. */
+GJ_INLINE vd vd_abs(vd a)
+{
+    return (vd)((vu)a & (UINT64_MAX >> 1));
+}
+
+/* `mask` is the result of a vector comparison. Other lanes are zero. */
+GJ_INLINE vd vd_where(vu mask, vd value)
+{
+    return (vd)(mask & (vu)value);
+}
+
 GJ_INLINE vi vi_select(vi mask, vi if_set, vi if_clear)
 {
     return (mask & if_set) | (~mask & if_clear);
@@ -234,6 +245,35 @@ GJ_INLINE void vf_gather_records(const float *records, const int32_t *indices, v
     for (int field = 0; field < 4; field++)
         fields[field] = vf_halve(vf_halve(rows[0], rows[1], 0, field % 2),
                                  vf_halve(rows[2], rows[3], 0, field % 2), 1, field / 2);
+}
+
+/* Transposes VD_LANES vectors in place, by perfect shuffles. */
+GJ_INLINE void vd_transpose(vd rows[VD_LANES])
+{
+#ifdef __clang__
+#define ZIP(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define ZIP(a, b, ...) __builtin_shuffle(a, b, (vu){__VA_ARGS__})
+#endif
+    UNROLL
+    for (int done = 1; done < VD_LANES; done *= 2) {
+        vd mixed[VD_LANES];
+        UNROLL
+        for (int i = 0; i < VD_LANES / 2; i++) {
+            const vd a = rows[i], b = rows[i + VD_LANES / 2];
+#if GJ_VECTOR_BYTES == 16
+            mixed[2 * i] = ZIP(a, b, 0, 2), mixed[2 * i + 1] = ZIP(a, b, 1, 3);
+#elif GJ_VECTOR_BYTES == 32
+            mixed[2 * i] = ZIP(a, b, 0, 4, 1, 5), mixed[2 * i + 1] = ZIP(a, b, 2, 6, 3, 7);
+#else
+            mixed[2 * i] = ZIP(a, b, 0, 8, 1, 9, 2, 10, 3, 11);
+            mixed[2 * i + 1] = ZIP(a, b, 4, 12, 5, 13, 6, 14, 7, 15);
+#endif
+        }
+        UNROLL
+        for (int i = 0; i < VD_LANES; i++)
+            rows[i] = mixed[i];
+    }
 }
 
 #define VF_LEVELS (GJ_VECTOR_BYTES == 16 ? 2 : GJ_VECTOR_BYTES == 32 ? 3 : 4)

@@ -135,7 +135,11 @@ class Estimator:
     def _set_fitted(self, data: Columns | None, **fitted: Any) -> Self:
         """Store a fit in one step. None removes an attribute; without `data`, the columns stay."""
         if data is not None:
-            fitted |= {"n_features_in_": data.n_cols, "feature_names_in_": data.names}
+            fitted |= {
+                "n_features_in_": data.n_cols,
+                "feature_names_in_": data.names,
+                "_draws": None,
+            }
         removed = [name for name, value in fitted.items() if value is None]
         attributes = vars(self) | fitted
         for name in removed:

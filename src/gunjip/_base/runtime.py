@@ -83,6 +83,14 @@ def seed_from(random_state: Any) -> int:
     )
 
 
+def sampling_generator(model: Any, random_state: Any) -> "np.random.Generator":
+    """From `random_state` if given, or else the next of the streams that the model's own fixes."""
+    if random_state is not None:
+        return np.random.default_rng(seed_from(random_state))
+    model._draws = getattr(model, "_draws", 0) + 1
+    return np.random.default_rng([seed_from(getattr(model, "random_state", None)), model._draws])
+
+
 def numpy_generator(random_state: Any) -> Any:
     """What scikit-learn would draw from, for the code that hands a generator to users."""
     if random_state is None:

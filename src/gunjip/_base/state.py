@@ -39,7 +39,9 @@ def _taken_apart(value: Any) -> tuple[str, dict[str, Any]] | None:
         return type(value).__name__, {k: v for k, v in vars(value).items() if k[0] != "_"}
     if type(value) is dict and all(type(key) is str and "/" not in key for key in value):
         return "dict", value
-    if type(value) in (list, tuple) and len(value) < 1000:
+    if type(value) is list and value and all(type(entry) is float for entry in value):
+        return "floats", {"values": np.array(value)}
+    if type(value) in (list, tuple):
         return type(value).__name__, {str(i): entry for i, entry in enumerate(value)}
     if type(value).__name__ in ("csr_matrix", "csr_array"):
         fields = {name: getattr(value, name) for name in ("data", "indices", "indptr", "shape")}
@@ -55,6 +57,8 @@ def _put_together(kind: str, fields: dict[str, Any]) -> Any:
     if kind.startswith("csr_"):
         arrays = (fields["data"], fields["indices"], fields["indptr"])
         return getattr(importlib.import_module("scipy.sparse"), kind)(arrays, fields["shape"])
+    if kind == "floats":
+        return fields["values"].tolist()
     values = [fields[name] for name in sorted(fields, key=lambda name: (len(name), name))]
     return {"dict": fields, "list": values, "tuple": tuple(values), "None": None}[kind]
 
