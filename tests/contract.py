@@ -56,6 +56,9 @@ class Traits:
     start: Callable = lambda X: {}  # parameters that take the chance out of a fit
     exact_fit: str = "fit"  # the method under which weights equal repeats
     negative_weights: bool = False
+    labels_bad_rows: bool = False  # and does not refuse them
+    most_rows: int = 10**9  # for a method that is quadratic
+    internals: tuple = ()  # scikit-learn's attributes that expose its own objects
 
     @staticmethod
     def methods(model):
@@ -86,12 +89,24 @@ TRAITS = {
     "BayesianGaussianMixture": Traits(**MIXTURES),
     "KMeans": Traits(**CENTROIDS, other_defaults=("algorithm",)),
     "MiniBatchKMeans": Traits(**CENTROIDS, exact_fit="partial_fit"),
+    "AgglomerativeClustering": Traits({"n_clusters": 4}),
+    "DivisiveClustering": Traits({"n_clusters": 4}, most_rows=3000),
+    "MSTClustering": Traits({"n_clusters": 4}),
+    "HDBSCAN": Traits({"min_cluster_size": 20}, {"min_cluster_size": 3}, other_defaults=("copy",), labels_bad_rows=True),
+    "BisectingKMeans": Traits(**CENTROIDS | {"start": lambda X: {"init": lambda *_, random_state: X[:2], "tol": 0}}),
+    "Birch": Traits({"n_clusters": 4}, other_defaults=("threshold",), start=lambda X: {"branching_factor": 500}, internals=("root_", "dummy_leaf_")),
     "DBSCAN": Traits({"eps": 1.7}, radii=("eps",), negative_weights=True),
     "NearestNeighbors": Traits(unitless=in_units({"kneighbors": 1})),
     "LocalOutlierFactor": Traits({"novelty": True}, unitless=in_units({"score_samples": 0})),
 }
 # Parameters, and the shape of uniform rows, that make a fit last a minute or more.
 LONG_FITS = {
+    "AgglomerativeClustering": ({}, (600_000, 40)),
+    "DivisiveClustering": ({"metric": "dtw"}, (1000, 1000)),
+    "MSTClustering": ({}, (600_000, 40)),
+    "HDBSCAN": ({}, (600_000, 40)),
+    "BisectingKMeans": ({"n_clusters": 500, "n_init": 1000}, (100_000, 20)),
+    "Birch": ({"threshold": 0, "branching_factor": 10**6}, (600_000, 40)),
     "GaussianMixture": ({"tol": 0, "max_iter": 10**5}, (100_000, 20)),
     "BayesianGaussianMixture": ({"inference": "black_box", "n_init": 10**4}, (100_000, 20)),
     "KMeans": ({"n_clusters": 500, "n_init": 1000}, (100_000, 20)),

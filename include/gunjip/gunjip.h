@@ -2,8 +2,10 @@
 #ifndef GUNJIP_H
 #define GUNJIP_H
 
+#include "birch.h"
 #include "core.h"
 #include "distance.h"
+#include "hierarchy.h"
 #include "kmeans.h"
 #include "mixture.h"
 #include "neighbors.h"

@@ -129,6 +129,31 @@ GJ_API gj_status gj_minibatch_fit_reader(gj_context *ctx, const gj_row_reader *r
 GJ_API gj_status gj_minibatch_step(gj_context *ctx, const gj_matrix *x, const double *weights,
                                    const gj_minibatch_options *options, gj_minibatch_state *state);
 
+typedef struct {
+    gj_kmeans_options kmeans; /**< `n_clusters` is the total; the rest apply to each bisection. */
+    bool by_size;             /**< Split the heaviest cluster, not that of most inertia. */
+    /** Optional: writes two centres to start from on the listed rows. Return false to cancel. */
+    bool (*start)(void *user, const int64_t *rows, int64_t count, double *centers);
+    void *user;
+} gj_bisecting_options;
+
+/** A binary tree of 2 n_clusters - 1 nodes, in the order of their making. The caller owns the arrays. */
+typedef struct {
+    int64_t n_clusters;
+    double *centers;
+    int64_t *children; /**< The first of a node's two, or for a leaf minus its label. */
+    double *scores;    /**< The inertia or weight by which a node was chosen; 0 if its rows are equal. */
+} gj_bisecting_model;
+
+/** Splits one cluster in two by k-means, until there are n_clusters. Copies that cluster's rows.
+ * summary->n_iter is that of the longest bisection. */
+GJ_API gj_status gj_bisecting_fit(gj_context *ctx, const gj_matrix *x, const double *weights, const gj_bisecting_options *options,
+                                  const gj_bisecting_model *model, int32_t *labels, gj_kmeans_summary *summary);
+
+/** Takes each row down the tree, to the nearer child or on a tie the first. `x` must have the
+ * columns of the fit. */
+GJ_API gj_status gj_bisecting_predict(gj_context *ctx, const gj_bisecting_model *model, const gj_matrix *x, int32_t *labels);
+
 #ifdef __cplusplus
 }
 #endif

@@ -70,6 +70,7 @@ gj_status gj_begin_call(gj_context *ctx)
     GJ_REQUIRE(ctx, !ctx->simd_misspelt, "GUNJIP_SIMD must be baseline, avx2 or avx512");
     ctx->message[0] = '\0';
     ctx->stage = "";
+    ctx->stop = GJ_OK;
     ctx->done = ctx->total = 0;
     if (ctx->options.progress)
         ctx->next_poll = gj_seconds() + POLL_SECONDS;
@@ -118,10 +119,14 @@ gj_status gj_release(gj_context *ctx, gj_mark mark, gj_status status)
     return status;
 }
 
-void gj_keep(gj_context *ctx, gj_keeper *keeper)
+void gj_keep(gj_context *ctx, gj_mark mark, gj_keeper *keeper)
 {
     *keeper = (gj_keeper){ctx->options.allocator, ctx->newest};
-    ctx->newest = NULL;
+    gj_allocation *oldest = ctx->newest;
+    while (oldest->older != mark)
+        oldest = oldest->older;
+    oldest->older = NULL;
+    ctx->newest = mark;
 }
 
 void gj_free_kept(gj_keeper keeper)

@@ -69,8 +69,8 @@ typedef struct {
     gj_allocation *newest;
 } gj_keeper;
 
-/* Hands over all that the call has allocated so far. */
-void gj_keep(gj_context *ctx, gj_keeper *keeper);
+/* Hands over what was allocated since `mark`, of which there must be something. */
+void gj_keep(gj_context *ctx, gj_mark mark, gj_keeper *keeper);
 
 /* By value, since the keeper may lie in the memory that it holds. */
 void gj_free_kept(gj_keeper keeper);

@@ -193,6 +193,30 @@ gj_status gj_check_not_negative(gj_context *ctx, const gj_matrix *x)
                    gj_value(row.values, x->type, j), i, row.columns ? row.columns[j] : j);
 }
 
+static bool mirrors(const gj_matrix *x, int64_t i, int64_t j)
+{
+    const double a = gj_value(x->values, x->type, i * x->stride + j), b = gj_value(x->values, x->type, j * x->stride + i);
+    return fabs(a - b) <= (x->type == GJ_FLOAT32 ? 1e-3 : 1e-6) * (a + b);
+}
+
+static int64_t first_row_unlike_its_column(const gj_matrix *x, int64_t begin, int64_t end)
+{
+    for (int64_t j = 0; j < end; j++)
+        for (int64_t i = GJ_MAX(begin, j + 1); i < end; i++)
+            end = mirrors(x, i, j) ? end : i;
+    return end;
+}
+
+gj_status gj_check_symmetric(gj_context *ctx, const gj_matrix *x)
+{
+    int64_t i, j = 0;
+    GJ_TRY(find_bad_row(ctx, x, first_row_unlike_its_column, &i));
+    while (i < x->rows && j < i && mirrors(x, i, j))
+        j++;
+    GJ_REQUIRE(ctx, i == x->rows, "X must be symmetric, but differs from its transpose at row %" PRId64 ", column %" PRId64, i, j);
+    return GJ_OK;
+}
+
 static gj_status check_matrix(gj_context *ctx, const gj_matrix *x)
 {
     GJ_TRY(gj_check_shape(ctx, x));

@@ -90,7 +90,8 @@ gj_status gj_check_values(gj_context *ctx, const gj_matrix *x, const char *name,
 /* Refuses rows that differ, but not by `enough`: gj_smallest_allowed(). */
 gj_status gj_check_spread(gj_context *ctx, gj_type type, bool enough);
 
-/* For a table of distances. */
+/* For a table of distances. A dense one is symmetric if it is so up to rounding. */
+gj_status gj_check_symmetric(gj_context *ctx, const gj_matrix *x);
 gj_status gj_check_not_negative(gj_context *ctx, const gj_matrix *x);
 
 /* Writes row `i`, zeros included, times `scale`. */

@@ -30,7 +30,22 @@ cdef extern from "gunjip/kmeans.h" nogil:
         double *counts
         int64_t n_steps, rows_since_reassignment
         double mean_cost
+    ctypedef struct gj_bisecting_options:
+        gj_kmeans_options kmeans
+        c_bool by_size
+        c_bool (*start)(void *, const int64_t *, int64_t, double *) noexcept nogil
+        void *user
+    ctypedef struct gj_bisecting_model:
+        int64_t n_clusters
+        double *centers
+        int64_t *children
+        double *scores
 
+    gj_status gj_bisecting_fit(gj_context *, const gj_matrix *, const double *,
+                               const gj_bisecting_options *, const gj_bisecting_model *, int32_t *,
+                               gj_kmeans_summary *)
+    gj_status gj_bisecting_predict(gj_context *, const gj_bisecting_model *, const gj_matrix *,
+                                   int32_t *)
     gj_status gj_kmeans_fit(gj_context *, const gj_matrix *, const double *,
                             const gj_kmeans_options *, double *, int32_t *, gj_kmeans_summary *)
     gj_status gj_kmeans_plusplus(gj_context *, const gj_matrix *, const double *, int64_t, int64_t,
@@ -155,3 +170,51 @@ def minibatch_advance(Context ctx not None, source not None, weights,
                                              &state)
     ctx.check(status)
     return state.n_steps, state.rows_since_reassignment, state.mean_cost
+
+
+cdef c_bool start_bisection(void *user, const int64_t *rows, int64_t count,
+                            double *centers) noexcept with gil:
+    try:
+        start = (<object>user)(np.frombuffer((<const char *>rows)[:8 * count], np.int64))
+        for i, value in enumerate(start.tolist()):
+            centers[i] = value
+    except BaseException as error:
+        pending.error = error
+        return False
+    return True
+
+
+def bisecting_fit(Context ctx not None, Matrix x not None, weights, KMeansOptions kmeans not None,
+                  bint by_size, start):
+    """`start`, unless None, takes row numbers and gives two centres as a flat array."""
+    cdef int64_t nodes = 2 * kmeans.view.n_clusters - 1
+    centers, scores = np.empty((nodes, x.view.cols)), np.empty(nodes)
+    children, labels = np.empty(nodes, np.int64), np.empty(x.view.rows, np.int32)
+    cdef int32_t[::1] labels_out = labels
+    cdef gj_bisecting_model model = gj_bisecting_model(
+        kmeans.view.n_clusters, out_doubles(centers, centers.size), out_longs(children, nodes),
+        out_doubles(scores, nodes))
+    cdef gj_bisecting_options options = gj_bisecting_options(kmeans.view, by_size, NULL, NULL)
+    cdef const double *row_weights = doubles(weights, x.view.rows)
+    cdef gj_kmeans_summary summary
+    cdef gj_status status
+    if start is not None:
+        options.start, options.user = start_bisection, <void *>start
+    with nogil:
+        status = gj_bisecting_fit(ctx.handle, &x.view, row_weights, &options, &model,
+                                  &labels_out[0], &summary)
+    ctx.check(status)
+    return centers, children, scores, labels, summary.inertia, summary.n_iter, summary.n_filled
+
+
+def bisecting_predict(Context ctx not None, centers not None, children not None, Matrix x not None,
+                      int32_t[::1] labels not None):
+    cdef int64_t k = (len(children) + 1) // 2
+    cdef gj_bisecting_model model = gj_bisecting_model(
+        k, <double *>doubles(centers, (2 * k - 1) * x.view.cols),
+        <int64_t *>longs(children, 2 * k - 1), NULL)
+    cdef gj_status status
+    expect_size(labels.shape[0], x.view.rows)
+    with nogil:
+        status = gj_bisecting_predict(ctx.handle, &model, &x.view, &labels[0])
+    ctx.check(status)

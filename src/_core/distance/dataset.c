@@ -162,7 +162,7 @@ gj_status gj_dataset_subset(gj_context *ctx, const gj_dataset *data, const int64
 {
     *subset = (gj_dataset){.weights = weights,
                            .weight_unit = data->weight_unit,
-                           .total_weight = gj_sum(weights, count)};
+                           .total_weight = weights ? gj_sum(weights, count) : (double)count};
     GJ_TRY(gj_take_points(ctx, &data->points, rows, count, &subset->points));
     double reach;
     return measure_from_pivot(ctx, subset, &reach);

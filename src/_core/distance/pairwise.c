@@ -1,4 +1,6 @@
 /* Tables of distances under any metric. */
+#include "distance/pairwise.h"
+
 #include "distance/batch.h"
 #include "distance/table.h"
 
@@ -9,15 +11,17 @@ typedef struct {
     void *out;
     int64_t height, width, across; /* of a chunk, and chunks to a band of rows */
     gj_batch *batches;
+    bool condensed;
 } pairwise_job;
 
-static void write_run(const pairwise_job *job, int64_t at, const double *values, int count)
+static void write_run(const pairwise_job *job, int64_t row, int64_t column, const double *values, int64_t count)
 {
-    if (job->type == GJ_FLOAT64)
-        GJ_COPY((double *)job->out + at, values, count);
-    else
-        for (int i = 0; i < count; i++)
-            ((float *)job->out)[at + i] = (float)values[i];
+    const int64_t width = job->columns->count, skipped = job->condensed ? gj_clamp(row + 1 - column, 0, count) : 0;
+    const int64_t at = row * width + column - (job->condensed ? (row + 1) * (row + 2) / 2 : 0);
+    for (int64_t i = skipped; job->type == GJ_FLOAT32 && i < count; i++)
+        ((float *)job->out)[at + i] = (float)values[i];
+    if (job->type == GJ_FLOAT64 && skipped < count)
+        GJ_COPY((double *)job->out + (at + skipped), values + skipped, count - skipped);
 }
 
 static void measure_chunk(void *shared, gj_chunk chunk)
@@ -48,8 +52,7 @@ static void measure_chunk(void *shared, gj_chunk chunk)
             gj_batch_measure(batch, gj_first_lanes(lanes) & ~below, items, count, distances);
             for (int t = 0; t < count; t++) {
                 gj_space_finish(job->rows, distances + t * GJ_BATCH, lanes);
-                write_run(job, (row + t) * job->columns->count + column, distances + t * GJ_BATCH,
-                          lanes);
+                write_run(job, row + t, column, distances + t * GJ_BATCH, lanes);
             }
         }
     }
@@ -94,10 +97,10 @@ static gj_status by_tiles(gj_context *ctx, const pairwise_job *job)
 
 static void set_zero_rows_apart(const pairwise_job *job)
 {
-    for (int64_t i = 0, width = job->columns->count; i < job->rows->count; i++)
-        for (int64_t j = 0; j < width; j++)
+    for (int64_t i = 0; i < job->rows->count; i++)
+        for (int64_t j = 0; j < job->columns->count; j++)
             if (gj_is_zero_row(job->rows, i) != gj_is_zero_row(job->columns, j))
-                gj_set_value(job->out, job->type, i * width + j, 1);
+                write_run(job, i, j, &(double){1}, 1);
 }
 
 GJ_INLINE void mirror_typed(char *table, size_t size, int64_t count, gj_chunk rows)
@@ -118,27 +121,51 @@ static void mirror(void *shared, gj_chunk rows)
         mirror_typed(job->out, sizeof(double), job->rows->count, rows);
 }
 
-static gj_status pairwise(gj_context *ctx, const gj_metric *metric, const gj_items *a,
-                          const gj_items *b, gj_type type, void *out)
+static gj_status fill(gj_context *ctx, pairwise_job *job)
 {
-    GJ_REQUIRE(ctx, out && (unsigned)type <= GJ_FLOAT64,
-               "the output is null or of an unknown type");
+    const gj_space *rows = job->rows;
+    const bool sphere = rows->metric.kind == GJ_HAVERSINE;
+    const bool tiled = rows->family == GJ_VECTORS && rows->formula.op == GJ_OP_SQUARES && rows->formula.cols > GJ_DIRECT_COLS && !job->condensed;
+    /* A formula gives the same bits from either side, and a cheap one costs less than mirroring. */
+    job->symmetric = rows == job->columns && (tiled || rows->pair_ns > 3 || sphere || job->condensed);
+    GJ_TRY(tiled ? by_tiles(ctx, job) : by_batches(ctx, job));
+    if (rows->has_zero_rows || job->columns->has_zero_rows)
+        set_zero_rows_apart(job);
+    gj_plan plan = gj_plan_chunks(ctx, rows->count, 64, (double)rows->count / 2);
+    return job->symmetric && !job->condensed ? gj_run(ctx, &plan, mirror, job) : GJ_OK;
+}
+
+static void copy_given(void *shared, gj_chunk chunk)
+{
+    const pairwise_job *job = shared;
+    const gj_matrix *x = &job->rows->items.x;
+    double run[GJ_BATCH];
+    for (int64_t row = chunk.begin; row < chunk.end; row++)
+        for (int64_t column = job->condensed ? row : 0; column < x->cols; column += GJ_BATCH) {
+            const int64_t count = GJ_MIN(GJ_BATCH, x->cols - column);
+            for (int64_t i = 0; i < count; i++)
+                run[i] = gj_value(x->values, x->type, row * x->stride + column + i);
+            write_run(job, row, column, run, count);
+        }
+}
+
+gj_status gj_fill_table(gj_context *ctx, const gj_space *space, gj_table_layout layout, double *table)
+{
+    gj_mark mark = gj_here(ctx);
+    pairwise_job job = {space, space, .type = GJ_FLOAT64, .out = table, .condensed = layout == GJ_CONDENSED};
+    gj_plan plan = gj_plan_loop(ctx, space->count, (double)space->count);
+    return gj_release(ctx, mark, space->family == GJ_GIVEN ? gj_run(ctx, &plan, copy_given, &job) : fill(ctx, &job));
+}
+
+static gj_status pairwise(gj_context *ctx, const gj_metric *metric, const gj_items *a, const gj_items *b, gj_type type, void *out)
+{
+    GJ_REQUIRE(ctx, out && (unsigned)type <= GJ_FLOAT64, "the output is null or of an unknown type");
     gj_space rows, columns;
     GJ_TRY(gj_space_init(ctx, &rows, metric, a, NULL));
     GJ_REQUIRE(ctx, rows.family != GJ_GIVEN, "precomputed distances are a table already");
     if (b)
         GJ_TRY(gj_space_init(ctx, &columns, metric, b, &rows));
-    pairwise_job job = {&rows, b ? &columns : &rows, !b, type, out, .batches = NULL};
-    const bool euclidean = rows.family == GJ_VECTORS && rows.formula.op == GJ_OP_SQUARES;
-    const bool tiled =
-        euclidean && metric->kind != GJ_HAVERSINE && rows.formula.cols > GJ_DIRECT_COLS;
-    /* A formula gives the same bits from either side, and a cheap one costs less than mirroring. */
-    job.symmetric = !b && (tiled || rows.pair_ns > 3 || metric->kind == GJ_HAVERSINE);
-    GJ_TRY(tiled ? by_tiles(ctx, &job) : by_batches(ctx, &job));
-    if (rows.has_zero_rows || job.columns->has_zero_rows)
-        set_zero_rows_apart(&job);
-    gj_plan plan = gj_plan_chunks(ctx, rows.count, 64, (double)rows.count / 2);
-    return job.symmetric ? gj_run(ctx, &plan, mirror, &job) : GJ_OK;
+    return fill(ctx, &(pairwise_job){&rows, b ? &columns : &rows, .type = type, .out = out});
 }
 
 gj_status gj_pairwise(gj_context *ctx, const gj_metric *metric, const gj_items *a,

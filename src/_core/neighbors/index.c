@@ -177,12 +177,14 @@ static gj_status count_copies(gj_context *ctx, gj_index *index)
 }
 
 gj_status gj_index_init(gj_context *ctx, gj_index *index, const gj_metric *metric,
-                        const gj_items *items, gj_search_algorithm algorithm)
+                        const gj_items *items, gj_search_algorithm algorithm, bool merges_copies)
 {
     GJ_REQUIRE(ctx, (unsigned)algorithm <= GJ_SEARCH_BRUTE, "unknown algorithm %d", (int)algorithm);
     *index = (gj_index){.sketch = NULL};
     GJ_TRY(gj_space_init(ctx, &index->space, metric, items, NULL));
-    GJ_TRY(gj_find_copies(ctx, &index->space, &index->copies));
+    index->copies.distinct = items->count;
+    if (merges_copies)
+        GJ_TRY(gj_find_copies(ctx, &index->space, &index->copies));
     const gj_family family = index->space.family;
     const gj_scan scan = family == GJ_GIVEN ? GJ_BY_LOOKING_UP : GJ_BY_BATCHES;
     GJ_TRY(family == GJ_VECTORS
@@ -197,11 +199,11 @@ static gj_status create(gj_context *ctx, const gj_metric *metric, const gj_items
     GJ_REQUIRE(ctx, out, "the place for the index is null");
     gj_index *index;
     GJ_ALLOC(ctx, index, 1);
-    GJ_TRY(gj_index_init(ctx, index, metric, items, algorithm));
+    GJ_TRY(gj_index_init(ctx, index, metric, items, algorithm, true));
     GJ_ALLOC(ctx, index->labels.of_sites, index->tree.count);
     GJ_ALLOC(ctx, index->labels.of_nodes, index->tree.n_nodes);
     index->labels.of_nodes[0] = UINT32_MAX;
-    gj_keep(ctx, &index->memory);
+    gj_keep(ctx, NULL, &index->memory);
     *out = index;
     return GJ_OK;
 }

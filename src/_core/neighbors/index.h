@@ -44,7 +44,7 @@ struct gj_index {
 
 /* Allocates on the context's stack. */
 gj_status gj_index_init(gj_context *ctx, gj_index *index, const gj_metric *metric,
-                        const gj_items *items, gj_search_algorithm algorithm);
+                        const gj_items *items, gj_search_algorithm algorithm, bool merges_copies);
 
 static inline int32_t gj_next_copy(const gj_index *index, int32_t item)
 {

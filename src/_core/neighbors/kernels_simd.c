@@ -72,8 +72,7 @@ GJ_INLINE void scan_leaf(gj_walk *walk, gj_op op, int64_t cols, const gj_node *l
     (void)op, (void)cols;
     walk->scan(walk, leaf, lanes);
     if (++walk->leaves % 16 == 0 && gj_stopping(walk->ctx, walk->worker))
-        for (int lane = 0; lane < walk->count; lane++)
-            walk->limits[lane] = GJ_DONE;
+        walk->grow = NAN; /* Nothing is in reach from now on. */
 }
 
 static void walk_batch(gj_walk *walk)

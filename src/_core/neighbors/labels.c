@@ -34,7 +34,7 @@ static void label_batch(gj_walk *walk)
         lowest[lane] = UINT32_MAX;
     }
     if (job->known.of_nodes[0] != UINT32_MAX)
-        gj_walk_tree(walk, (gj_visitor){enter, meet}, lowest);
+        gj_walk_tree(walk, (gj_visitor){enter, meet, false}, lowest);
     for (int lane = 0; lane < walk->count; lane++)
         for (int32_t item = walk->items[lane]; item >= 0;
              item = job->sites ? gj_next_copy(walk->index, item) : -1)

@@ -92,7 +92,7 @@ static void find_nearest(gj_walk *walk)
         state.sizes[lane] = 0;
     }
     if (open)
-        gj_walk_tree(walk, (gj_visitor){NULL, meet}, &state);
+        gj_walk_tree(walk, (gj_visitor){NULL, meet, false}, &state);
     for (int lane = 0; lane < walk->count; lane++) {
         gj_keyed *nearest = state.heaps + lane * k;
         int64_t count = sites;

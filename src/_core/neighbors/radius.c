@@ -67,7 +67,7 @@ static void count_batch(gj_walk *walk)
     for (int lane = 0; job->without_self && lane < walk->count; lane++)
         if (always_meets_itself(walk->index, state.self[lane]))
             state.counts[lane] = state.self[lane] = -1;
-    gj_walk_tree(walk, (gj_visitor){count_whole_node, count_sites}, &state);
+    gj_walk_tree(walk, (gj_visitor){count_whole_node, count_sites, false}, &state);
     for (int lane = 0; lane < walk->count; lane++)
         job->counts[walk->queries[lane]] = state.counts[lane];
 }
@@ -114,7 +114,7 @@ static void list_batch(gj_walk *walk)
     radius_job *job = walk->job;
     batch_state state;
     start_batch(walk, &state);
-    gj_walk_tree(walk, (gj_visitor){NULL, list_sites}, &state);
+    gj_walk_tree(walk, (gj_visitor){NULL, list_sites, false}, &state);
     for (int lane = 0; lane < walk->count; lane++) {
         const int64_t *offsets = job->offsets + walk->queries[lane], count = state.counts[lane];
         double *distances = job->distances ? job->distances + offsets[0] : NULL;

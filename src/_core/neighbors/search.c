@@ -119,7 +119,8 @@ void gj_search_choose(gj_search *search, const bool *wanted)
         size = 64 * gj_clamp(sparsity, 1, 16);
     else if (index->scan == GJ_BY_TILES)
         size = 2048 * GJ_MAX(sparsity, 1);
-    search->batches = count = 0;
+    search->batches = search->skipped_step = count = 0;
+    search->step = 1;
     for (int64_t i = 0; i < search->count;) {
         const bool placed = search->homes || !search->space;
         const int64_t end =
@@ -142,7 +143,9 @@ static void run_batches(void *shared, gj_chunk chunk)
 {
     const gj_search *search = shared;
     gj_walk *walk = &search->walks[chunk.worker];
-    for (int64_t batch = chunk.begin; batch < chunk.end; batch++) {
+    for (int64_t batch = chunk.begin * search->step; batch < chunk.end * search->step; batch += search->step) {
+        if (search->skipped_step && batch % search->skipped_step == 0)
+            continue;
         const int32_t *queries = search->chosen + search->starts[batch];
         walk->count = search->starts[batch + 1] - search->starts[batch];
         for (int lane = 0; lane < walk->count; lane++) {
@@ -159,7 +162,7 @@ gj_status gj_search_run(gj_context *ctx, gj_search *search, void (*visit)(gj_wal
 {
     const double ns = batch_ns(search);
     /* A walk's cost is unknown, and one of a packet cannot be cancelled, so chunks stay small. */
-    gj_plan plan = gj_plan_chunks(ctx, search->batches, gj_clamp((int64_t)(20e3 / ns), 1, 16), ns);
+    gj_plan plan = gj_plan_chunks(ctx, gj_ceil_div(search->batches, search->step), gj_clamp((int64_t)(20e3 / ns), 1, 16), ns);
     plan.workers = GJ_MIN(plan.workers, search->workers);
     search->visit = visit;
     for (int worker = 0; worker < search->workers; worker++)

@@ -31,6 +31,7 @@ typedef struct {
     uint64_t (*enter)(gj_walk *walk, int32_t node, uint64_t lanes);
     /* A limit lowered during this call does not apply to the rest of `found`. */
     void (*meet)(gj_walk *walk, const gj_meeting *found, int count);
+    bool limits_by_node; /* `enter` sets the limits anew for each node, and may raise them */
 } gj_visitor;
 
 struct gj_walk {
@@ -65,6 +66,7 @@ typedef struct {
     int32_t *order, *homes; /* all the queries, sorted by a position that each lies near */
     int32_t *chosen, *starts;
     int64_t batches;
+    int64_t step, skipped_step; /* a run takes the batches at multiples of one but not the other */
     int workers;
     gj_walk *walks;
     void (*visit)(gj_walk *walk);

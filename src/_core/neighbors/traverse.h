@@ -52,9 +52,12 @@ GJ_INLINE void traverse(gj_walk *walk, gj_op op, int64_t cols, int most_packets,
         uint64_t lanes;
     } waiting[GJ_TREE_DEPTH];
     int32_t node = 0, depth = 0;
+    const bool by_node = enter && walk->visitor.limits_by_node;
+    bool entered = false;
     for (uint64_t lanes = gj_first_lanes(walk->count);;) {
-        if (enter && lanes)
+        if (enter && lanes && !entered)
             lanes = enter(walk, node, lanes);
+        entered = false;
         const int32_t children = tree.nodes[node].children;
         if (lanes && children) {
             const double *boxes[2] = {tree.boxes + 2 * cols * children,
@@ -90,10 +93,12 @@ GJ_INLINE void traverse(gj_walk *walk, gj_op op, int64_t cols, int most_packets,
         if (!depth--)
             return;
         node = waiting[depth].node;
-        lanes = 0;
+        lanes = by_node ? enter(walk, node, waiting[depth].lanes) : waiting[depth].lanes;
+        uint64_t reached = 0;
         for (int p = 0; p < packets; p++)
-            lanes |= lanes_in_reach(walk, p, waiting_gaps[depth * most_packets + p]);
-        lanes &= waiting[depth].lanes;
+            reached |= lanes_in_reach(walk, p, waiting_gaps[depth * most_packets + p]);
+        lanes &= reached;
+        entered = by_node;
     }
 }
 

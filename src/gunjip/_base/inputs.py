@@ -258,6 +258,24 @@ def dense_floats(values: Any, name: str) -> NDArray[Any]:
     return Data(values, name).take(slice(None))
 
 
+def check_enough_rows(n_rows: int, n_clusters: int) -> None:
+    if n_rows < n_clusters:
+        raise ValueError(f"Too few rows: n_samples={n_rows} should be >= n_clusters={n_clusters}.")
+
+
+def checked_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
+    """For a method that works on the weights before the core sees them."""
+    weights = row_weights(sample_weight, n_rows)
+    if weights is not None and (bad := ~((weights >= 0) & np.isfinite(weights))).any():
+        raise ValueError(
+            f"sample_weight must be finite and not negative, but entry {bad.argmax()} is "
+            f"{weights[bad.argmax()]}."
+        )
+    if weights is not None and not weights.any():
+        raise ValueError("sample_weight is zero for every row.")
+    return weights
+
+
 def row_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
     """The core checks the values."""
     if sample_weight is None:

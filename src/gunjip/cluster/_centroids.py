@@ -8,14 +8,9 @@ from numpy.typing import NDArray
 
 from gunjip import _core
 from gunjip._base import rules, runtime
-from gunjip._base.errors import warn
-from gunjip._base.inputs import Data, dense_floats, row_weights
+from gunjip._base.errors import ConvergenceWarning, warn
+from gunjip._base.inputs import Data, check_enough_rows, dense_floats, row_weights
 from gunjip._base.roles import Clusterer, Transformer
-
-
-def check_enough_rows(n_rows: int, n_clusters: int) -> None:
-    if n_rows < n_clusters:
-        raise ValueError(f"Too few rows: n_samples={n_rows} should be >= n_clusters={n_clusters}.")
 
 
 def assign(
@@ -38,6 +33,23 @@ def assign(
             ctx, model, metric, block, block_weights, block_labels, want_inertia
         )
     return inertia
+
+
+def distances_to(ctx: _core.Context, centers: NDArray[Any], metric: str, data: Data) -> NDArray[Any]:
+    model = _core.Matrix(centers)
+    distances = np.empty((data.n_rows, len(centers)), data.dtype)
+    for rows, block in data.blocks():
+        _core.kmeans_transform(ctx, model, metric, block, distances[rows])
+    return distances
+
+
+def warn_if_unfilled(filled: int, n_clusters: int) -> None:
+    if filled < n_clusters:
+        warn(
+            f"Only {filled} of n_clusters={n_clusters} clusters hold rows; X may have no more "
+            "distinct rows than that.",
+            ConvergenceWarning,
+        )
 
 
 class CentroidModel(Clusterer, Transformer):
@@ -65,12 +77,7 @@ class CentroidModel(Clusterer, Transformer):
 
     def _transform(self, X: Any) -> NDArray[Any]:
         with self._new_input(X) as data, self._context() as ctx:
-            centers = self._centers()
-            model = _core.Matrix(centers)
-            distances = np.empty((data.n_rows, len(centers)), data.dtype)
-            for rows, block in data.blocks():
-                _core.kmeans_transform(ctx, model, self._fitted_metric, block, distances[rows])
-        return distances
+            return distances_to(ctx, self._centers(), self._fitted_metric, data)
 
     def _n_outputs(self) -> int:
         return len(self.cluster_centers_)

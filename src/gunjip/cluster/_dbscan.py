@@ -113,7 +113,7 @@ class DBSCAN(Clusterer, MetricModel):
         reaching = np.where(is_core if weights is None else is_core & (weights != 0), labels, -1)
         given = space.name == "precomputed"
         cores = Searchable(
-            None if given else components, self.algorithm, reaching if given else reaching[core]
+            None if given else components, self.algorithm, reaching if given else reaching[core], count=items.count
         )
         return self._set_fitted(
             items,
@@ -151,6 +151,6 @@ class DBSCAN(Clusterer, MetricModel):
         """The lowest-numbered cluster with a core row within `eps` of each row, or -1."""
         with self._new_items(X) as queries, self._context() as ctx:
             if self._cores.source is not None and not len(self.core_sample_indices_):
-                _core.Index(ctx, self._space.metric(), queries.core, "brute")  # refuses bad values
+                self._space.check(ctx, queries)
                 return np.full(queries.count, -1)
             return self._cores.index(ctx, self._space).lowest_label(ctx, queries.core, self._radius)

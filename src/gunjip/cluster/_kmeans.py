@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from gunjip import _core
 from gunjip._base import rules, runtime
 from gunjip._base.errors import ConvergenceWarning, warn
-from gunjip._base.inputs import Data, row_weights
-from gunjip.cluster._centroids import SeededCentroidModel, check_enough_rows
+from gunjip._base.inputs import Data, check_enough_rows, row_weights
+from gunjip.cluster._centroids import SeededCentroidModel, warn_if_unfilled
 
 
 class KMeans(SeededCentroidModel):
@@ -119,12 +119,7 @@ class KMeans(SeededCentroidModel):
             centers, labels, inertia, n_iter, n_filled = _core.kmeans_fit(
                 ctx, data.matrix(), weights, options
             )
-        if n_filled < self.n_clusters:
-            warn(
-                f"Only {n_filled} of n_clusters={self.n_clusters} clusters hold rows; X may have "
-                "no more distinct rows than that.",
-                ConvergenceWarning,
-            )
+        warn_if_unfilled(n_filled, self.n_clusters)
         return self._set_fitted(
             data,
             cluster_centers_=centers.astype(data.dtype, copy=False),

@@ -17,6 +17,8 @@ ALIASES = {
 }
 BINARY = ("jaccard", "dice", "matching", "rogerstanimoto", "sokalsneath", "yule")
 SPARSE = ("euclidean", "sqeuclidean", "cosine", "manhattan", "chebyshev", *BINARY)
+# Those that a KD-tree serves.
+BOXED = (*SPARSE[:5], "minkowski", "seuclidean", "correlation", "mahalanobis", "haversine")
 
 _WEIGHTS = {"w": rules.NONE | rules.ARRAY}
 _PARAMETERS: dict[str, dict[str, rules.Rule]] = {

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 from gunjip._base import rules
 from gunjip._base.errors import warn
 from gunjip._base.estimator import Estimator
-from gunjip.distance._metrics import METRIC
-from gunjip.distance._space import Items, Space
+from gunjip.distance._metrics import BOXED, METRIC
+from gunjip.distance._space import Items, Space, check_square
 
 METRIC_RULES = {
     "metric": METRIC,
@@ -44,10 +44,10 @@ class MetricModel(Estimator):
     def _fit_items(self, X: Any) -> tuple[Space, Items]:
         self._check_params()
         space, (items,) = Space.learn(self.metric, self._metric_params(), {"X": X}, self.n_jobs)
-        if space.name == "precomputed" and items.count != items.n_cols:
-            raise ValueError(
-                f"Precomputed distances must be square, but X has shape {items.source.shape}."
-            )
+        check_square(space, items)
+        algorithm = getattr(self, "algorithm", None)
+        if (algorithm == "kd_tree" and space.name not in BOXED) or (algorithm == "ball_tree" and space.name == "precomputed"):
+            raise ValueError(f"algorithm={algorithm!r} cannot serve the metric {self.metric!r}; use 'auto'.")
         return space, items
 
     def _new_items(self, X: Any) -> Items:

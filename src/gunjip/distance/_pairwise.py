@@ -94,10 +94,10 @@ def pairwise_distances(
 
 def blame(ctx: _core.Context, space: Space, sets: dict[str, Items]) -> None:
     """The core calls every set "X". If one set alone is refused, raises that under its name."""
-    for name, items in sets.items() if space.name != "custom" else ():
+    for name, items in sets.items():
         try:
             with items:
-                _core.Index(ctx, space.metric(), items.core, "brute")
+                space.check(ctx, items)
         except ValueError as error:
             raise ValueError(str(error).replace("X ", f"{name} ", 1)) from None
 
@@ -107,7 +107,6 @@ def _checked_table(ctx: _core.Context, space: Space, items: Items, n_cols: int) 
         raise ValueError(
             f"Precomputed distances of shape {items.source.shape} need {n_cols} columns."
         )
-    index = _core.Index(ctx, space.metric(), _core.Items(n_cols), "auto")
     with items:
-        index.lowest_label(ctx, items.core, 0)  # With no labels set, this only checks the values.
+        space.check(ctx, items, n_cols)
     return items.source

@@ -51,18 +51,19 @@ def _tables(
         yield (table_of(ctx, space, band, block) for block in across)
 
 
-def _row_sums(ctx: _core.Context, space: Space, rows: Items, columns: Items) -> NDArray[Any]:
-    return np.concatenate(
-        [
-            np.sum([table.sum(axis=1) for table in band], axis=0)
-            for band in _tables(ctx, space, rows, columns)
-        ]
-    )
+def _row_sums(ctx: _core.Context, space: Space, rows: Items, columns: Items, weights: NDArray[Any] | None = None) -> NDArray[Any]:
+    parts = np.split(np.ones(columns.count) if weights is None else weights, range(_BLOCK, columns.count, _BLOCK))
+    bands = _tables(ctx, space, rows, columns)
+    return np.concatenate([np.sum([np.einsum("ij,j->i", *pair) for pair in zip(band, parts, strict=True)], axis=0) for band in bands])
+
+
+def medoid_of(ctx: _core.Context, space: Space, items: Items, weights: NDArray[Any] | None = None) -> int:
+    return int(_row_sums(ctx, space, items, items, weights).argmin())
 
 
 def _representative(ctx: _core.Context, space: Space, items: Items, method: str) -> Items:
     if method == "medoid":
-        return space.read(items.source[[_row_sums(ctx, space, items, items).argmin()]])
+        return space.read(items.source[[medoid_of(ctx, space, items)]])
     total = items.source.sum(axis=0, dtype=np.float64)
     return space.read(np.reshape(np.asarray(total), (1, -1)) / items.count)
 

@@ -96,6 +96,13 @@ class Space(Part):
             self._metric = _core.Metric(kind, p, self.weights, self.whitening, band, self.n_cols)
         return self._metric
 
+    def check(self, ctx: _core.Context, items: Items, n_fitted: int = 0) -> None:
+        """Refuse bad values, for a caller that will not have the core read all the items at once."""
+        if self.name != "custom":
+            like = _core.Items(n_fitted) if self.name == "precomputed" else self.read(items.source[:1]).core
+            # With no labels set, this search reads its queries and does no more.
+            _core.Index(ctx, self.metric(), like, "auto").lowest_label(ctx, items.core, 0)
+
     def parse(self, X: Any, name: str, n_jobs: int | None) -> Items | Table:
         """The step before `prepare`, after which the columns are known and can be checked."""
         if self.name == "levenshtein":
@@ -113,7 +120,7 @@ class Space(Part):
             table = Table(_spelt_out(X) if self.name == "hamming" else X, name)
             if self.name == "gower" or self.coding or table.cells.dtype == object:
                 return table
-        data = Data(X, name, n_jobs)
+        data = X if isinstance(X, Data) else Data(X, name, n_jobs)
         return Items(data.values, data, data.names)
 
     def prepare(self, parsed: Items | Table, *, again: bool = False) -> Items:
@@ -185,6 +192,11 @@ class Space(Part):
             1 / self.params.get("p", 2 if "euclidean" in self.name else 1)
         )
         return roots
+
+
+def check_square(space: Space, items: Items) -> None:
+    if space.name == "precomputed" and items.count != items.n_cols:
+        raise ValueError(f"Precomputed distances must be square, but X has shape {items.source.shape}.")
 
 
 def _check_same_columns(first: Items | Table, other: Items | Table, name: str, metric: str) -> None:

@@ -10,7 +10,7 @@ from gunjip import _core
 from gunjip._base import rules, runtime
 from gunjip._base.errors import ConvergenceWarning, warn
 from gunjip._base.estimator import Estimator
-from gunjip._base.inputs import row_weights
+from gunjip._base.inputs import checked_weights, row_weights
 from gunjip.mixture import _boxes, _shapes
 from gunjip.mixture._shapes import Doubles
 
@@ -245,7 +245,7 @@ class Mixture(Estimator):
     def _likelihood(self, X: Any, sample_weight: Any) -> tuple[float, float]:
         """The total log-likelihood and the total weight."""
         with self._new_input(X) as data, self._context() as ctx:
-            model, weights = self._model(), row_weights(sample_weight, data.n_rows)
+            model, weights = self._model(), checked_weights(sample_weight, data.n_rows)
             total = sum(
                 model.apply(
                     ctx,
@@ -257,8 +257,6 @@ class Mixture(Estimator):
                 )
                 for rows, block in data.blocks()
             )
-        if weights is not None and not weights.any():
-            raise ValueError("sample_weight is zero for every row.")
         return total, data.n_rows if weights is None else float(weights.sum())
 
     def predict(self, X: Any) -> NDArray[np.int64]:

@@ -16,16 +16,14 @@ class Searchable(Part):
 
     _core_index: _core.Index | None = None
 
-    def __init__(
-        self, source: Any, algorithm: str = "auto", labels: NDArray[np.int64] | None = None
-    ) -> None:
-        """Without a source, the items are the columns of precomputed distances, one per label."""
-        self.source, self.algorithm, self.labels = source, algorithm, labels
+    def __init__(self, source: Any, algorithm: str = "auto", labels: NDArray[np.int64] | None = None, *, count: int = 0) -> None:
+        """Without a source, the items are the `count` columns of precomputed distances."""
+        self.source, self.algorithm, self.labels, self.count = source, algorithm, labels, count
 
     def index(self, ctx: _core.Context, space: Space, items: Items | None = None) -> _core.Index:
         if self._core_index is None:
-            if self.source is None and self.labels is not None:
-                core = _core.Items(len(self.labels))
+            if self.source is None:
+                core = _core.Items(self.count)
             else:
                 core = (items or space.read(self.source)).core
             index = _core.Index(ctx, space.metric(), core, self.algorithm)

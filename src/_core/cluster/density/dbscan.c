@@ -66,7 +66,7 @@ static void find_core(gj_walk *walk)
         walk->limits[lane] =
             job->may_stop_early && state.totals[lane] >= job->enough ? GJ_DONE : job->limit;
     }
-    gj_walk_tree(walk, (gj_visitor){NULL, add_weights}, &state);
+    gj_walk_tree(walk, (gj_visitor){NULL, add_weights, false}, &state);
     for (int lane = 0; lane < walk->count; lane++) {
         const bool core = job->core[walk->queries[lane]] = state.totals[lane] >= job->enough;
         job->border[walk->queries[lane]] = !core && (state.accompanied >> lane & 1);
@@ -155,7 +155,7 @@ static void join_batch(gj_walk *walk)
         walk->limits[lane] = job->limit;
         state.roots[lane] = gj_root(job->parents, walk->queries[lane]);
     }
-    gj_walk_tree(walk, (gj_visitor){enter_unless_joined, join_sites}, &state);
+    gj_walk_tree(walk, (gj_visitor){enter_unless_joined, join_sites, false}, &state);
 }
 
 static gj_status number_clusters(gj_context *ctx, dbscan_job *job)

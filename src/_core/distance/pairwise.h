@@ -1,0 +1,15 @@
+/* A space's own distances, for the methods that need them all. */
+#ifndef GJ_DISTANCE_PAIRWISE_H
+#define GJ_DISTANCE_PAIRWISE_H
+
+#include "distance/space.h"
+
+typedef enum {
+    GJ_SQUARE,
+    GJ_CONDENSED /* the part above the diagonal, row by row */
+} gj_table_layout;
+
+/* Given distances must be dense. */
+gj_status gj_fill_table(gj_context *ctx, const gj_space *space, gj_table_layout layout, double *table);
+
+#endif

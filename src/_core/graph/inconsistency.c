@@ -1,0 +1,77 @@
+/* Zahn's test of a spanning tree's edges against those around them. */
+#include "base/parallel.h"
+#include "graph/dendrogram.h"
+#include "graph/sets.h"
+
+/* Edge e is half-edges 2e and 2e + 1, each in the list of the vertex that it leaves. */
+typedef struct {
+    const double *linkage;
+    int64_t *first, *next;
+    int32_t *vertices;
+    int64_t depth;
+    double factor, deviations, *scores;
+} tree_job;
+
+/* Adds the count, sum and squares of lengths, in `unit`, beyond the vertex that `half` leaves. */
+static void add_beyond(const tree_job *job, int64_t half, int64_t depth, double unit, double *sums)
+{
+    for (int64_t other = job->first[job->vertices[half]]; other >= 0; other = job->next[other]) {
+        if (other == half)
+            continue;
+        const double length = job->linkage[4 * (other / 2) + 2] / unit;
+        sums[0]++;
+        sums[1] += length;
+        sums[2] += length * length;
+        if (depth > 1)
+            add_beyond(job, other ^ 1, depth - 1, unit, sums);
+    }
+}
+
+static void score_edges(void *shared, gj_chunk chunk)
+{
+    const tree_job *job = shared;
+    for (int64_t edge = chunk.begin; edge < chunk.end; edge++) {
+        const double length = job->linkage[4 * edge + 2];
+        double allowed = length > 0 ? DBL_MIN : INFINITY;
+        for (int side = 0; side < 2 && allowed < INFINITY; side++) {
+            double sums[3] = {0};
+            add_beyond(job, 2 * edge + side, job->depth, length, sums);
+            const double mean = sums[1] / sums[0], deviation = sqrt(fmax(sums[2] / sums[0] - mean * mean, 0));
+            allowed = sums[0] < (double)job->depth ? INFINITY : fmax(allowed, fmax(job->factor * mean, mean + job->deviations * deviation));
+        }
+        job->scores[edge] = 1 / allowed;
+    }
+}
+
+static gj_status score(gj_context *ctx, tree_job *job, const int64_t *pairs, int64_t n)
+{
+    GJ_TRY(gj_check_linkage(ctx, job->linkage, n));
+    GJ_REQUIRE(ctx, pairs && job->scores && job->depth >= 1 && job->depth <= 100 && job->factor > 0 && job->deviations >= 0,
+               "an array is null, or depth, factor or deviations is out of range");
+    gj_link *copies;
+    GJ_TRY(gj_sets_init(ctx, &copies, n));
+    GJ_ALLOC(ctx, job->first, n);
+    GJ_ALLOC(ctx, job->next, 2 * n);
+    GJ_ALLOC(ctx, job->vertices, 2 * n);
+    memset(job->first, 0xff, (size_t)n * sizeof *job->first);
+    for (int64_t half = 0; half < 2 * (n - 1); half++) {
+        GJ_REQUIRE(ctx, pairs[half] >= 0 && pairs[half] < n, "a pair names item %" PRId64, pairs[half]);
+        if (half % 2 && job->linkage[4 * (half / 2) + 2] == 0)
+            gj_join(copies, (int32_t)pairs[half - 1], (int32_t)pairs[half]);
+    }
+    for (int64_t half = 0; half < 2 * (n - 1); half++)
+        if (job->linkage[4 * (half / 2) + 2] > 0) {
+            const int32_t vertex = job->vertices[half] = gj_root(copies, (int32_t)pairs[half]);
+            job->next[half] = job->first[vertex];
+            job->first[vertex] = half;
+        }
+    gj_plan plan = gj_plan_chunks(ctx, n - 1, 64, 20 * (double)(job->depth * job->depth));
+    return gj_run(ctx, &plan, score_edges, job);
+}
+
+gj_status gj_inconsistency(gj_context *ctx, const double *linkage, const int64_t *pairs, int64_t n,
+                           int64_t depth, double factor, double deviations, double *scores)
+{
+    tree_job job = {linkage, .depth = depth, .factor = factor, .deviations = deviations, .scores = scores};
+    return GJ_PUBLIC_CALL(ctx, score(ctx, &job, pairs, n));
+}

@@ -1,0 +1,359 @@
+/* Boruvka's method: in each round, every component but the largest takes its lightest edge out.
+ *
+ * A site's list of neighbours often shows its lightest edge, and otherwise bounds it from below.
+ * Only a site whose bound beats its component's best edge walks the tree. Threads share nothing
+ * during a walk, so ties fall the same way on any number of them. */
+#include "graph/spanning.h"
+
+#include "graph/sets.h"
+#include "neighbors/nearest.h"
+
+enum {
+    FEWEST_LISTED = 8,
+    MOST_LISTED = 16
+};
+
+/* Weights are reduced distances. */
+typedef struct {
+    double lower;  /* no edge out of the component is lighter, unless it is listed */
+    double weight; /* of the lightest one known */
+    int32_t partner, listed;
+} site_state;
+
+typedef struct {
+    double weight;
+    int32_t site, size;
+} component_state;
+
+typedef struct {
+    const gj_index *index;
+    gj_search search;
+    int64_t min_samples, room;
+    double alpha;
+    site_state *sites;
+    double *cores, *node_cores; /* null without core distances */
+    int32_t *neighbors;         /* `room` for each site */
+    double *gaps;
+    gj_link *parents;
+    int32_t *components, *node_components; /* a node's is -1 if it has several */
+    component_state *best;                 /* by a component's root */
+    bool *wanted;
+    int32_t resting;
+    atomic_int short_row;
+} forest;
+
+static void take_neighbors(const gj_walk *walk, int lane, gj_keyed *nearest, int64_t count, void *shared)
+{
+    forest *f = shared;
+    const int32_t site = walk->queries[lane];
+    int64_t others = 0, listed = 0;
+    double core = 0, lower = nearest[GJ_MAX(count - 1, 0)].key;
+    for (int64_t i = 0; i < count; i++) {
+        if (gj_item_of(nearest[i]) != walk->items[lane] && ++others == f->min_samples - 1)
+            core = nearest[i].key;
+        if (gj_position_of(nearest[i]) == site || (i && gj_position_of(nearest[i]) == gj_position_of(nearest[i - 1])))
+            continue;
+        if (listed == f->room) {
+            lower = fmin(lower, nearest[i].key);
+            continue;
+        }
+        f->neighbors[site * f->room + listed] = gj_position_of(nearest[i]);
+        f->gaps[site * f->room + listed++] = nearest[i].key;
+    }
+    if (others < f->min_samples - 1)
+        f->short_row = walk->items[lane];
+    if (f->alpha != 1) {
+        gj_space_finish(walk->space, &core, 1);
+        core = gj_space_reduce(walk->space, core * f->alpha);
+    }
+    if (f->cores)
+        f->cores[site] = core;
+    f->sites[site] = (site_state){fmax(lower, core), INFINITY, -1, (int32_t)listed};
+}
+
+GJ_INLINE double weight_of(const forest *f, int32_t a, int32_t b, double gap)
+{
+    return f->cores ? GJ_MAX(gap, GJ_MAX(f->cores[a], f->cores[b])) : gap;
+}
+
+static void find_components(void *shared, gj_chunk chunk)
+{
+    const forest *f = shared;
+    for (int64_t site = chunk.begin; site < chunk.end; site++)
+        f->components[site] = gj_root(f->parents, f->components[site]);
+}
+
+/* Drops the listed neighbours that have joined a site's component. */
+static void consult_lists(void *shared, gj_chunk chunk)
+{
+    const forest *f = shared;
+    for (int32_t site = (int32_t)chunk.begin; site < chunk.end; site++) {
+        site_state *state = &f->sites[site];
+        const int32_t own = f->components[site];
+        if (state->partner >= 0 ? f->components[state->partner] != own : !state->listed)
+            continue;
+        int32_t *neighbors = f->neighbors + site * f->room, kept = 0, partner = -1;
+        double *gaps = f->gaps + site * f->room, least = INFINITY;
+        for (int32_t i = 0; i < state->listed; i++) {
+            const int32_t other = neighbors[kept] = neighbors[i];
+            const bool outside = f->components[other] != own;
+            const double weight = weight_of(f, site, other, gaps[kept] = gaps[i]) + (outside ? 0 : INFINITY);
+            partner = weight < least ? other : partner;
+            least = GJ_MIN(least, weight);
+            kept += outside;
+        }
+        *state = (site_state){state->lower, least, partner, kept};
+    }
+}
+
+static void label_nodes(const forest *f, bool with_cores)
+{
+    const gj_tree *tree = &f->index->tree;
+    for (int32_t number = tree->n_nodes - 1; number >= 0; number--) {
+        const gj_node *node = &tree->nodes[number];
+        const int count = node->children ? 2 : node->end - node->begin;
+        const int32_t *from = node->children ? f->node_components + node->children : f->components + node->begin;
+        int32_t differences = 0;
+        for (int i = 1; i < count; i++)
+            differences |= from[i] ^ from[0];
+        f->node_components[number] = differences ? -1 : from[0];
+        if (!with_cores)
+            continue;
+        const double *cores = node->children ? f->node_cores + node->children : f->cores + node->begin;
+        double least = cores[0];
+        for (int i = 1; i < count; i++)
+            least = GJ_MIN(least, cores[i]);
+        f->node_cores[number] = least;
+    }
+}
+
+typedef struct {
+    int32_t components[GJ_BATCH];
+    double bounds[GJ_BATCH];    /* only a lighter edge is of use */
+    uint64_t fellows[GJ_BATCH]; /* the lanes in each one's component */
+    uint64_t open;
+} batch_state;
+
+static void set_bound(gj_walk *walk, batch_state *state, uint64_t lane, double bound)
+{
+    const forest *f = walk->job;
+    state->bounds[lane] = bound;
+    if (bound <= f->sites[walk->queries[lane]].lower)
+        state->open &= ~(UINT64_C(1) << lane);
+    uint64_t bits;
+    memcpy(&bits, &bound, sizeof bits);
+    bits--;
+    memcpy(&bound, &bits, sizeof bits);
+    walk->limits[lane] = state->open >> lane & 1 ? bound : GJ_DONE;
+}
+
+GJ_INLINE uint64_t lanes_outside(const batch_state *state, uint64_t lanes, int32_t component)
+{
+    uint64_t left = lanes;
+    for (int lane; left; left &= ~state->fellows[lane])
+        if (state->components[lane = __builtin_ctzll(left)] == component)
+            return lanes & ~state->fellows[lane];
+    return lanes;
+}
+
+static uint64_t enter(gj_walk *walk, int32_t node, uint64_t lanes)
+{
+    const forest *f = walk->job;
+    const batch_state *state = walk->state;
+    lanes &= state->open;
+    if (f->node_components[node] >= 0)
+        lanes = lanes_outside(state, lanes, f->node_components[node]);
+    uint64_t light = 0;
+    for (int lane = 0; f->cores && lane < walk->count; lane++)
+        light |= (uint64_t)(f->node_cores[node] < state->bounds[lane]) << lane;
+    return f->cores ? lanes & light : lanes;
+}
+
+static void meet(gj_walk *walk, const gj_meeting *found, int count)
+{
+    const forest *f = walk->job;
+    batch_state *state = walk->state;
+    for (const gj_meeting *site = found; site < found + count; site++)
+        GJ_EACH_LANE(lane, lanes_outside(state, site->lanes & state->open, f->components[site->position])) {
+            const double weight = weight_of(f, walk->queries[lane], site->position, site->distances[lane]);
+            if (weight >= state->bounds[lane])
+                continue;
+            f->sites[walk->queries[lane]].weight = weight;
+            f->sites[walk->queries[lane]].partner = site->position;
+            GJ_EACH_LANE(fellow, state->fellows[lane] & state->open)
+                set_bound(walk, state, fellow, weight);
+        }
+}
+
+static void search_batch(gj_walk *walk)
+{
+    const forest *f = walk->job;
+    batch_state state;
+    state.open = gj_first_lanes(walk->count);
+    for (int lane = 0; lane < walk->count; lane++) {
+        state.components[lane] = f->components[walk->queries[lane]];
+        set_bound(walk, &state, (uint64_t)lane, f->best[state.components[lane]].weight);
+    }
+    if (!state.open)
+        return;
+    for (int lane = 0; lane < walk->count; lane++) {
+        state.fellows[lane] = 0;
+        for (int other = 0; other < walk->count; other++)
+            state.fellows[lane] |= (uint64_t)(state.components[other] == state.components[lane]) << other;
+    }
+    gj_walk_tree(walk, (gj_visitor){enter, meet, false}, &state);
+    for (int lane = 0; lane < walk->count; lane++)
+        f->sites[walk->queries[lane]].lower = fmax(f->sites[walk->queries[lane]].lower, state.bounds[lane]);
+}
+
+GJ_INLINE void offer_edge(const forest *f, int32_t site)
+{
+    component_state *best = &f->best[f->components[site]];
+    if (f->sites[site].weight < best->weight) {
+        best->site = site;
+        best->weight = f->sites[site].weight;
+    }
+}
+
+static void flag_sites(void *shared, gj_chunk chunk)
+{
+    const forest *f = shared;
+    for (int64_t site = chunk.begin; site < chunk.end; site++)
+        f->wanted[site] = (f->sites[site].lower < f->best[f->components[site]].weight) & (f->components[site] != f->resting);
+}
+
+/* A few batches go first, so that the rest start from bounds that are nearly tight. */
+static gj_status search_in_waves(gj_context *ctx, forest *f, int64_t roots)
+{
+    gj_search *search = &f->search;
+    gj_search_choose(search, f->wanted);
+    const int64_t first_step = search->batches > 16 * roots ? 64 : search->batches > roots ? 8 : 1;
+    for (int64_t step = first_step; step; step /= 8) {
+        search->step = step;
+        search->skipped_step = step == first_step ? 0 : 8 * step;
+        GJ_TRY(gj_search_run(ctx, search, search_batch, f));
+        for (int64_t batch = 0; batch < search->batches; batch += step)
+            for (int32_t i = search->starts[batch]; i < search->starts[batch + 1]; i++)
+                offer_edge(f, search->chosen[i]);
+    }
+    return GJ_OK;
+}
+
+static gj_status grow(gj_context *ctx, forest *f, gj_merges *merges)
+{
+    const gj_tree *tree = &f->index->tree;
+    int32_t *roots;
+    GJ_TRY(gj_sets_init(ctx, &f->parents, tree->count));
+    GJ_TRY(gj_count_up(ctx, &f->components, tree->count));
+    GJ_TRY(gj_count_up(ctx, &roots, tree->count));
+    GJ_ALLOC(ctx, f->node_components, tree->n_nodes);
+    GJ_ALLOC(ctx, f->node_cores, tree->n_nodes);
+    GJ_ALLOC(ctx, f->best, tree->count);
+    GJ_ALLOC(ctx, f->wanted, tree->count);
+    for (int64_t site = 0; site < tree->count; site++)
+        f->best[site] = (component_state){INFINITY, -1, 1};
+    gj_plan plan = gj_plan_loop(ctx, tree->count, 4);
+    for (int64_t count = tree->count, kept; count > 1; count = kept) {
+        label_nodes(f, f->cores && count == tree->count);
+        GJ_TRY(gj_run(ctx, &plan, consult_lists, f));
+        for (int32_t site = 0; site < tree->count; site++)
+            offer_edge(f, site);
+        GJ_TRY(gj_run(ctx, &plan, flag_sites, f));
+        GJ_TRY(search_in_waves(ctx, f, count));
+        for (int64_t i = 0; i < count; i++) {
+            const int32_t site = f->best[roots[i]].site;
+            if (roots[i] == f->resting || site < 0)
+                continue;
+            const int32_t a = gj_root(f->parents, roots[i]), b = gj_root(f->parents, f->components[f->sites[site].partner]);
+            if (a == b)
+                continue;
+            gj_write_link(&f->parents[GJ_MAX(a, b)], GJ_MIN(a, b));
+            gj_add_merge(merges, tree->items[site], tree->items[f->sites[site].partner], f->sites[site].weight);
+        }
+        f->resting = 0;
+        for (int64_t i = kept = 0; i < count; i++) {
+            const int32_t root = gj_root(f->parents, roots[i]);
+            f->best[root] = (component_state){INFINITY, -1, f->best[root].size + (root == roots[i] ? 0 : f->best[roots[i]].size)};
+            f->resting = f->best[root].size > f->best[f->resting].size ? root : f->resting;
+            roots[kept] = roots[i];
+            kept += root == roots[i];
+        }
+        GJ_REQUIRE(ctx, kept < count, "some distances are not finite");
+        GJ_TRY(gj_run(ctx, &plan, find_components, f));
+    }
+    return GJ_OK;
+}
+
+/* Sparse distances are a graph already, in which an edge may be listed from either end. */
+static void list_given_edges(const forest *f, gj_merges *merges)
+{
+    const gj_matrix *x = &f->index->space.items.x;
+    for (int32_t item = 0; item < x->rows; item++) {
+        const gj_row row = gj_row_of(x, item);
+        for (int64_t p = 0; p < row.count; p++)
+            gj_add_merge(merges, item, row.columns[p], weight_of(f, item, row.columns[p], gj_value(row.values, x->type, p)));
+    }
+}
+
+static double finished(const forest *f, double weight)
+{
+    gj_space_finish(&f->index->space, &weight, 1);
+    return weight / f->alpha;
+}
+
+gj_status gj_span(gj_context *ctx, const gj_index *index, int64_t min_samples, double alpha,
+                  double *linkage, int64_t *pairs, double *core_distances)
+{
+    forest f = {index, .min_samples = min_samples, .alpha = alpha, .resting = -1, .short_row = -1};
+    GJ_TRY(gj_search_init(ctx, &f.search, index, NULL));
+    const gj_matrix *x = &index->space.items.x;
+    const int64_t n = index->space.count, count = index->tree.count;
+    const bool given = index->scan == GJ_BY_LOOKING_UP;
+    GJ_REQUIRE(ctx, (linkage || n == 1) && alpha > 0 && isfinite(alpha), "the output is null, or alpha is not positive");
+    GJ_REQUIRE(ctx, min_samples >= 1 && min_samples <= n, "Too few rows: n_samples=%" PRId64 " should be >= min_samples=%" PRId64, n, min_samples);
+    if (given && !x->indptr)
+        GJ_TRY(gj_check_symmetric(ctx, x));
+    gj_merges merges;
+    GJ_TRY(gj_merges_init(ctx, &merges, given && x->indptr ? x->indptr[n] - x->indptr[0] : n));
+
+    gj_mark mark = gj_here(ctx);
+    /* Where a search costs the same for any k, longer lists save later ones. */
+    const int64_t k = GJ_MAX(min_samples, index->scan != GJ_BY_PACKETS ? MOST_LISTED : FEWEST_LISTED);
+    f.room = GJ_MIN(k - 1, MOST_LISTED);
+    GJ_ALLOC(ctx, f.sites, count);
+    GJ_ALLOC(ctx, f.neighbors, count * f.room);
+    GJ_ALLOC(ctx, f.gaps, count * f.room);
+    if (min_samples > 1)
+        GJ_ALLOC(ctx, f.cores, count);
+    GJ_TRY(gj_find_nearest(ctx, &f.search, &(gj_nearest_query){GJ_MIN(k, n), -1, take_neighbors, &f, NULL}));
+    if (f.short_row >= 0)
+        return gj_too_few_neighbors(ctx, f.short_row, min_samples - 1);
+    for (int64_t site = 0; (core_distances || index->copies.next) && site < count; site++)
+        GJ_EACH_COPY(item, index, site) {
+            if (core_distances)
+                core_distances[item] = f.cores ? finished(&f, f.cores[site]) : 0;
+            if (item != index->tree.items[site])
+                gj_add_merge(&merges, index->tree.items[site], item, f.cores ? f.cores[site] : 0);
+        }
+    if (given && x->indptr)
+        list_given_edges(&f, &merges);
+    else
+        GJ_TRY(grow(ctx, &f, &merges));
+    gj_release(ctx, mark, GJ_OK);
+    for (gj_edge *first = merges.edges; first < merges.edges + merges.count; first += 256) {
+        const int64_t run = GJ_MIN(256, merges.edges + merges.count - first);
+        double heights[256];
+        for (int64_t i = 0; i < run; i++)
+            heights[i] = first[i].height;
+        gj_space_finish(&index->space, heights, run);
+        for (int64_t i = 0; i < run; i++)
+            first[i].height = alpha == 1 ? heights[i] : heights[i] / alpha;
+    }
+    return gj_write_linkage(ctx, &merges, n, true, linkage, pairs);
+}
+
+gj_status gj_spanning_tree(gj_context *ctx, const gj_index *index, int64_t min_samples, double alpha,
+                           double *linkage, int64_t *pairs, double *core_distances)
+{
+    return GJ_PUBLIC_CALL(ctx, gj_span(ctx, index, min_samples, alpha, linkage, pairs, core_distances));
+}

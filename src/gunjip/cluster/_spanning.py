@@ -1,0 +1,104 @@
+"""Clustering by cutting the minimum spanning tree."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gunjip import _core
+from gunjip._base import rules
+from gunjip._base.inputs import check_enough_rows
+from gunjip.cluster._dendrogram import Labels, cut_tree
+from gunjip.cluster._linkage import measured_once
+from gunjip.cluster._placement import MetricHierarchy, Placement
+from gunjip.distance._model import METRIC_RULES
+
+
+class MSTClustering(MetricHierarchy):
+    """Cut edges of the minimum spanning tree, to find clusters of any shape that gaps set apart.
+
+    Cutting the longest edges is single linkage. Cutting those that are inconsistent with the edges
+    around them (Zahn) also parts clusters of different density, and leaves stray rows attached.
+    `predict` gives the cluster of the nearest fitted row.
+
+    Parameters
+    ----------
+    n_clusters : int or None, default=2
+        None cuts every inconsistent edge.
+    criterion : "longest" or "inconsistent", default="longest"
+        Which n_clusters - 1 edges to cut.
+    depth : int, default=8
+        An edge is compared with those up to this many steps away, on each side. It is consistent
+        if a side has fewer edges than that.
+    factor, deviations : float, default=3.0 and 3.0
+        An edge is inconsistent if, on both sides, it is longer than `factor` times their mean, and
+        than their mean plus `deviations` standard deviations.
+    metric : str or callable, default="euclidean"
+        Any that `pairwise_distances` takes.
+    metric_params : dict, optional
+    n_jobs : int or None, default=None
+        Threads. None and -1 mean all the cores that the process may use, -2 all but one.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+    n_clusters_ : int
+    linkage_ : ndarray of shape (n_samples - 1, 4)
+        SciPy's linkage matrix. Its heights are the lengths of the edges, which `cut` goes by.
+    edges_ : ndarray of shape (n_samples - 1, 2)
+        The rows that each of those edges joins.
+    inconsistency_ : ndarray of shape (n_samples - 1,)
+        Above 1 for an inconsistent edge. Only when such edges are cut.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+
+    Examples
+    --------
+    >>> model = gunjip.MSTClustering(2).fit([[0.0], [1.0], [10.0], [14.0]])
+    >>> model.labels_, model.edges_.tolist()
+    (array([1, 1, 0, 0]), [[0, 1], [2, 3], [1, 2]])
+    """
+
+    _rules: ClassVar[Mapping[str, rules.Rule]] = {
+        **METRIC_RULES,
+        "n_clusters": rules.NONE | rules.integer(1),
+        "criterion": rules.one_of("longest", "inconsistent"),
+        "depth": rules.integer(1),
+        "factor": rules.number(0, closed="neither"),
+        "deviations": rules.number(0),
+    }
+
+    def __init__(self, n_clusters: int | None = 2, *, criterion: str = "longest", depth: int = 8, factor: float = 3.0, deviations: float = 3.0, metric: Any = "euclidean", metric_params: Mapping[str, Any] | None = None, n_jobs: int | None = None) -> None:
+        self.n_clusters = n_clusters
+        self.criterion = criterion
+        self.depth = depth
+        self.factor = factor
+        self.deviations = deviations
+        self.metric = metric
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Span the rows of `X`, and cut the tree."""
+        space, items = self._fit_items(X)
+        check_enough_rows(items.count, self.n_clusters or 1)
+        scores = None
+        with items, self._context() as ctx:
+            index = _core.Index(ctx, *measured_once(ctx, space, items), "auto")
+            matrix, edges, _ = _core.spanning_tree(ctx, index, 1, 1)
+            if self.n_clusters is None or self.criterion == "inconsistent":
+                scores = _core.inconsistency(ctx, matrix, edges, self.depth, self.factor, self.deviations)
+        count = self.n_clusters or 1 + int(np.greater(scores, 1).sum())
+        labels = cut_tree(matrix, count)[0] if scores is None else _pieces(edges, scores, count)
+        return self._set_fitted(items, labels_=labels, n_clusters_=int(count), linkage_=matrix, edges_=edges, inconsistency_=scores, _space=space, _placement=Placement(space, items, "single", labels))
+
+
+def _pieces(edges: NDArray[np.int64], scores: NDArray[np.float64], count: int) -> Labels:
+    """Among equal scores, the longest edges are cut."""
+    from scipy.sparse import coo_array, csgraph
+
+    rows = len(edges) + 1
+    kept = edges[np.argsort(scores, kind="stable")[: rows - count]]
+    graph = coo_array((np.ones(len(kept)), kept.T), shape=(rows, rows))
+    return np.asarray(csgraph.connected_components(graph, directed=False)[1], np.int64)
