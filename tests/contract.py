@@ -92,9 +92,21 @@ TRAITS = {
     "AgglomerativeClustering": Traits({"n_clusters": 4}),
     "DivisiveClustering": Traits({"n_clusters": 4}, most_rows=3000),
     "MSTClustering": Traits({"n_clusters": 4}),
-    "HDBSCAN": Traits({"min_cluster_size": 20}, {"min_cluster_size": 3}, other_defaults=("copy",), labels_bad_rows=True),
-    "BisectingKMeans": Traits(**CENTROIDS | {"start": lambda X: {"init": lambda *_, random_state: X[:2], "tol": 0}}),
-    "Birch": Traits({"n_clusters": 4}, other_defaults=("threshold",), start=lambda X: {"branching_factor": 500}, internals=("root_", "dummy_leaf_")),
+    "HDBSCAN": Traits(
+        {"min_cluster_size": 20},
+        {"min_cluster_size": 3},
+        other_defaults=("copy",),
+        labels_bad_rows=True,
+    ),
+    "BisectingKMeans": Traits(
+        **CENTROIDS | {"start": lambda X: {"init": lambda *_, random_state: X[:2], "tol": 0}}
+    ),
+    "Birch": Traits(
+        {"n_clusters": 4},
+        other_defaults=("threshold",),
+        start=lambda X: {"branching_factor": 500},
+        internals=("root_", "dummy_leaf_"),
+    ),
     "DBSCAN": Traits({"eps": 1.7}, radii=("eps",), negative_weights=True),
     "NearestNeighbors": Traits(unitless=in_units({"kneighbors": 1})),
     "LocalOutlierFactor": Traits({"novelty": True}, unitless=in_units({"score_samples": 0})),

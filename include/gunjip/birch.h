@@ -1,5 +1,6 @@
 /* BIRCH (Zhang, Ramakrishnan and Livny, 1996): a one-pass summary of rows as a tree of subclusters.
- * Entries hold a weight, a mean and a squared deviation (Lang and Schubert, 2022), which do not cancel. */
+ * Entries hold a weight, a mean and a squared deviation (Lang and Schubert, 2022), which do not
+ * cancel. */
 #ifndef GUNJIP_BIRCH_H
 #define GUNJIP_BIRCH_H
 
@@ -35,7 +36,8 @@ typedef struct {
 /** Makes a new tree of the rows of `x`, in order, and those that `before` holds, if it is not null.
  * A row takes O(cols * branching_factor * height) time, on one thread. `weights` may be null. */
 GJ_API gj_status gj_birch_insert(gj_context *ctx, const gj_birch_tree *before, const gj_matrix *x,
-                                 const double *weights, const gj_birch_options *options, gj_birch_tree **after);
+                                 const double *weights, const gj_birch_options *options,
+                                 gj_birch_tree **after);
 
 /** For a tree from gj_birch_insert(). Accepts null. */
 GJ_API void gj_birch_destroy(gj_birch_tree *tree);

@@ -2,8 +2,8 @@
  *
  * A `linkage` over n items is SciPy's matrix of n - 1 rows of 4 doubles, in the order of merging:
  * the two nodes joined, the lower first, then the height and the number of items below. Items are
- * nodes 0 to n - 1, and row i makes node n + i. Among equal heights the choice is arbitrary, but does
- * not depend on the number of threads. */
+ * nodes 0 to n - 1, and row i makes node n + i. Among equal heights the choice is arbitrary, but
+ * does not depend on the number of threads. */
 #ifndef GUNJIP_HIERARCHY_H
 #define GUNJIP_HIERARCHY_H
 
@@ -44,7 +44,8 @@ GJ_API gj_status gj_linkage_of_condensed(gj_context *ctx, const double *distance
 
 /** DIANA (Kaufman and Rousseeuw, 1990). A height is the diameter of the cluster that was split.
  * Needs 8 n^2 bytes, and O(m^2) time to split m items. */
-GJ_API gj_status gj_divisive(gj_context *ctx, const gj_metric *metric, const gj_items *items, double *linkage);
+GJ_API gj_status gj_divisive(gj_context *ctx, const gj_metric *metric, const gj_items *items,
+                             double *linkage);
 
 /** Undoes the last n_clusters - 1 merges. Clusters are numbered by their first item.
  *
@@ -60,15 +61,18 @@ GJ_API gj_status gj_cut(gj_context *ctx, const double *linkage, int64_t n, int64
  *
  * @param pairs           Null, or out: the two items of each row of `linkage`.
  * @param core_distances  Null, or out: one per item. */
-GJ_API gj_status gj_spanning_tree(gj_context *ctx, const gj_index *index, int64_t min_samples, double alpha,
-                                  double *linkage, int64_t *pairs, double *core_distances);
+GJ_API gj_status gj_spanning_tree(gj_context *ctx, const gj_index *index, int64_t min_samples,
+                                  double alpha, double *linkage, int64_t *pairs,
+                                  double *core_distances);
 
-/** Scores each edge of a spanning tree by Zahn's rules (1971). On each side, the edges within `depth`
- * steps allow a length of the larger of `factor` times their mean, and their mean plus `deviations`
- * standard deviations. The score is the length over the larger allowance, so above 1 for an
- * inconsistent edge; it is 0 if a side has under `depth` edges. Edges of no length do not count. */
-GJ_API gj_status gj_inconsistency(gj_context *ctx, const double *linkage, const int64_t *pairs, int64_t n,
-                                  int64_t depth, double factor, double deviations, double *scores);
+/** Scores each edge of a spanning tree by Zahn's rules (1971). On each side, the edges within
+ * `depth` steps allow a length of the larger of `factor` times their mean, and their mean plus
+ * `deviations` standard deviations. The score is the length over the larger allowance, so above 1
+ * for an inconsistent edge; it is 0 if a side has under `depth` edges. Edges of no length do not
+ * count. */
+GJ_API gj_status gj_inconsistency(gj_context *ctx, const double *linkage, const int64_t *pairs,
+                                  int64_t n, int64_t depth, double factor, double deviations,
+                                  double *scores);
 
 typedef struct {
     int64_t min_cluster_size;
@@ -78,8 +82,8 @@ typedef struct {
     bool allow_single_cluster;
 } gj_hdbscan_options;
 
-/** A row of the condensed tree: an item or a cluster leaves cluster `parent` at the density `level`,
- * one over the distance. Clusters are numbered from n, the root. */
+/** A row of the condensed tree: an item or a cluster leaves cluster `parent` at the density
+ * `level`, one over the distance. Clusters are numbered from n, the root. */
 typedef struct {
     int64_t parent, child;
     double level;
@@ -88,15 +92,15 @@ typedef struct {
 
 /** The caller owns the arrays. */
 typedef struct {
-    int64_t *labels;                       /**< -1 for noise. */
+    int64_t *labels;                        /**< -1 for noise. */
     double *probabilities, *outlier_scores; /**< The latter is GLOSH. */
-    gj_condensed_row *tree;                /**< Room for n + 2 n / min_cluster_size rows. */
+    gj_condensed_row *tree;                 /**< Room for n + 2 n / min_cluster_size rows. */
     double *reaches; /**< Room for n / min_cluster_size + 1: each label's limit for new items. */
     int64_t tree_rows, n_clusters;
 } gj_hdbscan_result;
 
-/** HDBSCAN (Campello, Moulavi, Zimek and Sander, 2015) on the linkage of gj_spanning_tree(). Edges of
- * one weight are cut together, so the partition does not depend on the order of the items. */
+/** HDBSCAN (Campello, Moulavi, Zimek and Sander, 2015) on the linkage of gj_spanning_tree(). Edges
+ * of one weight are cut together, so the partition does not depend on the order of the items. */
 GJ_API gj_status gj_hdbscan(gj_context *ctx, const double *linkage, int64_t n,
                             const gj_hdbscan_options *options, gj_hdbscan_result *result);
 

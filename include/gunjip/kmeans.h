@@ -137,22 +137,27 @@ typedef struct {
     void *user;
 } gj_bisecting_options;
 
-/** A binary tree of 2 n_clusters - 1 nodes, in the order of their making. The caller owns the arrays. */
+/** A binary tree of 2 n_clusters - 1 nodes, in the order of their making. The caller owns the
+ * arrays. */
 typedef struct {
     int64_t n_clusters;
     double *centers;
     int64_t *children; /**< The first of a node's two, or for a leaf minus its label. */
-    double *scores;    /**< The inertia or weight by which a node was chosen; 0 if its rows are equal. */
+    double
+        *scores; /**< The inertia or weight by which a node was chosen; 0 if its rows are equal. */
 } gj_bisecting_model;
 
 /** Splits one cluster in two by k-means, until there are n_clusters. Copies that cluster's rows.
  * summary->n_iter is that of the longest bisection. */
-GJ_API gj_status gj_bisecting_fit(gj_context *ctx, const gj_matrix *x, const double *weights, const gj_bisecting_options *options,
-                                  const gj_bisecting_model *model, int32_t *labels, gj_kmeans_summary *summary);
+GJ_API gj_status gj_bisecting_fit(gj_context *ctx, const gj_matrix *x, const double *weights,
+                                  const gj_bisecting_options *options,
+                                  const gj_bisecting_model *model, int32_t *labels,
+                                  gj_kmeans_summary *summary);
 
 /** Takes each row down the tree, to the nearer child or on a tie the first. `x` must have the
  * columns of the fit. */
-GJ_API gj_status gj_bisecting_predict(gj_context *ctx, const gj_bisecting_model *model, const gj_matrix *x, int32_t *labels);
+GJ_API gj_status gj_bisecting_predict(gj_context *ctx, const gj_bisecting_model *model,
+                                      const gj_matrix *x, int32_t *labels);
 
 #ifdef __cplusplus
 }

@@ -22,7 +22,7 @@ from gunjip import _core
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
-FAMILIES = ["kmeans", "neighbors", "mixture"]
+FAMILIES = ["kmeans", "neighbors", "mixture", "hierarchy"]
 CASES = [case for name in FAMILIES for case in importlib.import_module(f"cases_{name}").CASES]
 
 
@@ -128,6 +128,9 @@ def main(words):
         "rapidfuzz",
         "quitefastmst",
         "dbscan",
+        "fastcluster",
+        "fast-hdbscan",
+        "betulars",
     ]
     with _core.Context(1) as ctx:
         page = (

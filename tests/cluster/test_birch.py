@@ -11,12 +11,16 @@ from support import SHAPES, blobs, in_child, linux_only, partition
 from gunjip import DBSCAN, Birch, BisectingKMeans, ConvergenceWarning, KMeans, make_blobs
 
 
-@pytest.mark.parametrize(("cols", "threshold", "branching"), [(1, 0.01, 2), (2, 0.2, 5), (6, 1.2, 50), (20, 2.5, 70)])
+@pytest.mark.parametrize(
+    ("cols", "threshold", "branching"), [(1, 0.01, 2), (2, 0.2, 5), (6, 1.2, 50), (20, 2.5, 70)]
+)
 def test_a_numeric_threshold_gives_scikit_learns_tree(cols, threshold, branching, simd):
     X = blobs(np.random.default_rng(0), 1200, cols)
     params = {"threshold": threshold, "branching_factor": branching, "n_clusters": None}
     expected = cluster.Birch(**params).fit(X).subcluster_centers_
-    assert_allclose(Birch(**params).fit(X).subcluster_centers_, expected[expected[:, 0].argsort()], atol=1e-10)
+    assert_allclose(
+        Birch(**params).fit(X).subcluster_centers_, expected[expected[:, 0].argsort()], atol=1e-10
+    )
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -26,12 +30,20 @@ def test_rebuilds_and_refinement_lose_nothing(shape, branching):
     X, weights = SHAPES[shape](rng, 4000, 3), rng.integers(3, size=4000)
     params = {"branching_factor": branching, "max_subclusters": 150, "n_clusters": None}
     model = Birch(**params).fit(X, sample_weight=weights)
-    masses, centers, radii = model.subcluster_weights_, model.subcluster_centers_, model.subcluster_radii_
+    masses, centers, radii = (
+        model.subcluster_weights_,
+        model.subcluster_centers_,
+        model.subcluster_radii_,
+    )
     assert 50 < len(masses) <= 150 and masses.sum() == weights.sum()
     assert radii.max() <= model.threshold_ * (1 + 1e-9)
     mean = np.average(X, 0, weights)
     assert_allclose(np.average(centers, 0, masses), mean, rtol=1e-9)
-    assert_allclose(masses @ (radii**2 + ((centers - mean) ** 2).sum(axis=1)), weights @ ((X - mean) ** 2).sum(axis=1), rtol=1e-9)
+    assert_allclose(
+        masses @ (radii**2 + ((centers - mean) ** 2).sum(axis=1)),
+        weights @ ((X - mean) ** 2).sum(axis=1),
+        rtol=1e-9,
+    )
     tree = model._tree
     above = np.add.reduceat(tree["entries"][:, 0], np.cumsum(tree["node_sizes"])[:-1])
     assert_array_equal(tree["entries"][: len(above), 0], above)
@@ -39,13 +51,18 @@ def test_rebuilds_and_refinement_lose_nothing(shape, branching):
 
     streamed = Birch(**params)
     for rows in np.array_split(np.arange(4000), 7):
-        streamed = pickle.loads(pickle.dumps(streamed.partial_fit(X[rows], sample_weight=weights[rows])))
+        streamed = pickle.loads(
+            pickle.dumps(streamed.partial_fit(X[rows], sample_weight=weights[rows]))
+        )
     assert_array_equal(streamed.subcluster_centers_, centers)
 
 
 def test_refinement_needs_fewer_nodes_for_ordered_rows():
     X = blobs(np.random.default_rng(0), 20_000, 2)
-    plain, refined = (Birch(threshold=0.05, branching_factor=6, refine=r).fit(X[X[:, 0].argsort()]) for r in (False, True))
+    plain, refined = (
+        Birch(threshold=0.05, branching_factor=6, refine=r).fit(X[X[:, 0].argsort()])
+        for r in (False, True)
+    )
     assert len(refined._tree["node_sizes"]) < len(plain._tree["node_sizes"])
 
 
@@ -59,7 +76,10 @@ def test_the_default_suits_any_unit(scale, shift, ordered):
 
 def test_a_large_offset_does_not_cancel():
     X = np.repeat([[0], [4], [8], [12]], 25, axis=0) + np.random.default_rng(0).random((100, 1)) / 4
-    assert Birch(threshold=0.5, n_clusters=None).fit_predict(X + 1e9).tolist() == np.repeat(range(4), 25).tolist()
+    assert (
+        Birch(threshold=0.5, n_clusters=None).fit_predict(X + 1e9).tolist()
+        == np.repeat(range(4), 25).tolist()
+    )
 
 
 def test_sparse_entries_are_set_aside():
@@ -71,7 +91,9 @@ def test_sparse_entries_are_set_aside():
     model = Birch(outlier_fraction=0.25).fit(X)
     assert_array_equal(model.labels_[stray], -1)
     assert adjusted_rand_score(y, model.labels_) > 0.95
-    assert model._tree["entries"][-len(model.outlier_centers_) :, 0].sum() + model.subcluster_weights_.sum() == len(X)
+    assert model._tree["entries"][
+        -len(model.outlier_centers_) :, 0
+    ].sum() + model.subcluster_weights_.sum() == len(X)
 
 
 def test_any_clusterer_groups_the_weighted_subclusters():
@@ -80,7 +102,10 @@ def test_any_clusterer_groups_the_weighted_subclusters():
     model = Birch(n_clusters=inner).fit(X)
     assert model.subcluster_labels_.tolist() == [0, 0, -1, 1] and not hasattr(inner, "labels_")
     assert partition(model.cut(2)) == [0] * 101 + [1] * 20
-    assert len(set(model.set_params(n_clusters=cluster.MeanShift(bandwidth=3)).partial_fit().labels_)) == 3
+    assert (
+        len(set(model.set_params(n_clusters=cluster.MeanShift(bandwidth=3)).partial_fit().labels_))
+        == 3
+    )
     with pytest.warns(ConvergenceWarning, match="only 4 subclusters"):
         model.set_params(n_clusters=5).fit(X)
 
@@ -105,9 +130,15 @@ def test_a_stream_runs_in_flat_memory():
 @pytest.mark.parametrize("strategy", ["biggest_inertia", "largest_cluster"])
 def test_bisecting_equals_scikit_learns_from_the_same_starts(strategy):
     X, Q = np.split(blobs(np.random.default_rng(0), 1100, 3), [1000])
-    params = {"init": lambda X, k, random_state: X[:2].copy(), "bisecting_strategy": strategy, "tol": 0}
+    params = {
+        "init": lambda X, k, random_state: X[:2].copy(),
+        "bisecting_strategy": strategy,
+        "tol": 0,
+    }
     ours, theirs = (cls(11, **params).fit(X) for cls in (BisectingKMeans, cluster.BisectingKMeans))
-    assert partition(np.r_[ours.labels_, ours.predict(Q)]) == partition(np.r_[theirs.labels_, theirs.predict(Q)])
+    assert partition(np.r_[ours.labels_, ours.predict(Q)]) == partition(
+        np.r_[theirs.labels_, theirs.predict(Q)]
+    )
     assert_allclose([ours.inertia_, ours.score(Q)], [theirs.inertia_, theirs.score(Q)])
     assert hierarchy.is_valid_linkage(ours.linkage_) and hierarchy.is_monotonic(ours.linkage_)
     assert partition(ours.cut(4)) == partition(BisectingKMeans(4, **params).fit_predict(X))

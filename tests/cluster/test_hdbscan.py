@@ -18,7 +18,9 @@ def reachabilities(X, min_samples, alpha=1):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize(("cols", "min_samples", "alpha"), [(1, 1, 1), (2, 5, 1), (3, 40, 0.5), (12, 3, 2), (70, 6, 1)])
+@pytest.mark.parametrize(
+    ("cols", "min_samples", "alpha"), [(1, 1, 1), (2, 5, 1), (3, 40, 0.5), (12, 3, 2), (70, 6, 1)]
+)
 def test_the_tree_is_the_single_linkage_of_mutual_reachability(shape, cols, min_samples, alpha):
     X = SHAPES[shape](np.random.default_rng(cols), 900, cols)
     found = HDBSCAN(min_samples=min_samples, alpha=alpha, n_jobs=3).fit(X).linkage_
@@ -28,7 +30,11 @@ def test_the_tree_is_the_single_linkage_of_mutual_reachability(shape, cols, min_
 
 def labels_by_definition(X, size, min_samples):
     """Excess of mass, cutting all the longest edges at once."""
-    heights = squareform(hierarchy.cophenet(hierarchy.linkage(squareform(reachabilities(X, min_samples), checks=False))))
+    heights = squareform(
+        hierarchy.cophenet(
+            hierarchy.linkage(squareform(reachabilities(X, min_samples), checks=False))
+        )
+    )
 
     def select(rows, birth):
         alive, stability = rows, 0
@@ -42,7 +48,11 @@ def labels_by_definition(X, size, min_samples):
             alive = parts[0]
         below = [select(part, level) for part in parts]
         total = sum(mass for mass, _ in below)
-        return (total, [c for _, found in below for c in found]) if total > stability or not birth else (stability, [rows])
+        return (
+            (total, [c for _, found in below for c in found])
+            if total > stability or not birth
+            else (stability, [rows])
+        )
 
     labels = np.full(len(X), -1)
     for label, rows in enumerate(select(np.arange(len(X)), 0)[1]):
@@ -60,11 +70,22 @@ def test_partition_follows_the_definition_in_any_row_order(seed):
     assert partition(HDBSCAN(size, 5).fit_predict(X[order])) == partition(expected[order])
 
 
-@pytest.mark.parametrize("params", [{}, {"cluster_selection_method": "leaf"}, {"max_cluster_size": 40}, {"allow_single_cluster": True}])
+@pytest.mark.parametrize(
+    "params",
+    [
+        {},
+        {"cluster_selection_method": "leaf"},
+        {"max_cluster_size": 40},
+        {"allow_single_cluster": True},
+    ],
+)
 @pytest.mark.parametrize("spread", [0.0, 5.0])
 def test_agrees_with_scikit_learn_where_no_edges_tie(params, spread):
     X = blobs(np.random.default_rng(0), 500, 2, spread=spread)
-    ours, theirs = (cls(8, 1, copy=True, store_centers="centroid", **params).fit(X) for cls in (HDBSCAN, cluster.HDBSCAN))
+    ours, theirs = (
+        cls(8, 1, copy=True, store_centers="centroid", **params).fit(X)
+        for cls in (HDBSCAN, cluster.HDBSCAN)
+    )
     assert partition(ours.labels_) == partition(theirs.labels_)
     assert_allclose(ours.probabilities_, theirs.probabilities_)
     assert_allclose(np.sort(ours.centroids_, axis=0), np.sort(theirs.centroids_, axis=0))
@@ -73,7 +94,10 @@ def test_agrees_with_scikit_learn_where_no_edges_tie(params, spread):
 
 @pytest.mark.parametrize("method", ["eom", "leaf"])
 def test_epsilon_keeps_close_clusters_together(method):
-    X = np.repeat([[0], [3], [100], [103]], 20, axis=0) + np.random.default_rng(0).random((80, 1)) / 5
+    X = (
+        np.repeat([[0], [3], [100], [103]], 20, axis=0)
+        + np.random.default_rng(0).random((80, 1)) / 5
+    )
     model = HDBSCAN(10, cluster_selection_epsilon=5.0, cluster_selection_method=method)
     assert partition(model.fit_predict(X)) == [0] * 40 + [1] * 40
 
@@ -83,13 +107,22 @@ def test_condensed_tree_scores_and_medoids():
     model = HDBSCAN(3, 1, store_centers="medoid").fit(X)
     tree = model.condensed_tree_
     assert_allclose(1 / tree["lambda_val"], [2, 2, 2, 5, 5, 5, 61, 17, 17])
-    assert (tree["parent"].tolist(), tree["child_size"][7:].tolist()) == ([8, 8, 8, 9, 9, 9, 7, 7, 7], [3, 3])
+    assert (tree["parent"].tolist(), tree["child_size"][7:].tolist()) == (
+        [8, 8, 8, 9, 9, 9, 7, 7, 7],
+        [3, 3],
+    )
     assert_allclose(model.outlier_scores_, [0] * 6 + [1 - 2 / 61])
     assert model.medoids_.tolist() == [[1], [24]]
 
 
 def test_duplicates_leave_scores_finite_and_members_probable():
-    X = np.vstack([np.zeros((30, 2)), blobs(np.random.default_rng(0), 300, 2, k=2, spread=0), np.full((30, 2), 50)])
+    X = np.vstack(
+        [
+            np.zeros((30, 2)),
+            blobs(np.random.default_rng(0), 300, 2, k=2, spread=0),
+            np.full((30, 2), 50),
+        ]
+    )
     model = HDBSCAN(20, 5).fit(X)
     assert np.isfinite(model.outlier_scores_).all()
     assert model.probabilities_[model.labels_ >= 0].min() > 0
@@ -123,7 +156,11 @@ def test_rows_that_are_not_finite_get_labels_of_their_own(form):
 def test_predict_leaves_far_rows_out():
     X = np.random.default_rng(0).normal(size=(400, 2)) + np.repeat([[0], [100]], 200, axis=0)
     model = HDBSCAN(30).fit(X)
-    assert model.predict([[0.5, 0], [50, 50], [99, 101]]).tolist() == [model.labels_[0], -1, model.labels_[-1]]
+    assert model.predict([[0.5, 0], [50, 50], [99, 101]]).tolist() == [
+        model.labels_[0],
+        -1,
+        model.labels_[-1],
+    ]
 
 
 def test_a_cut_is_dbscan_on_the_core_rows():
@@ -150,7 +187,9 @@ def test_inconsistency_follows_its_definition():
         graph = sparse.coo_array((np.ones(78), edges[others].T), shape=(80, 80))
         steps = sparse.csgraph.shortest_path(graph.tocsr(), directed=False)[edges[edge]]
         sides = [lengths[others][side[edges[others]].max(axis=1) <= 3] for side in steps]
-        allowed = [max(1.5 * s.mean(), s.mean() + 2 * s.std()) if len(s) >= 3 else np.inf for s in sides]
+        allowed = [
+            max(1.5 * s.mean(), s.mean() + 2 * s.std()) if len(s) >= 3 else np.inf for s in sides
+        ]
         assert score == pytest.approx(lengths[edge] / max(allowed))
     doubled = MSTClustering(**model.get_params()).fit(np.tile(X, (2, 1)))
     assert_allclose(doubled.inconsistency_[80:], model.inconsistency_)
@@ -158,7 +197,10 @@ def test_inconsistency_follows_its_definition():
 
 def test_inconsistent_edges_part_clusters_that_long_edges_do_not():
     moons, y = make_moons(400, noise=0.03, random_state=0)
-    X, y = np.vstack([moons, np.random.default_rng(0).random((200, 2)) * 30 + [25, 0]]), np.r_[y, [2] * 200]
+    X, y = (
+        np.vstack([moons, np.random.default_rng(0).random((200, 2)) * 30 + [25, 0]]),
+        np.r_[y, [2] * 200],
+    )
     assert adjusted_rand_score(y, MSTClustering(3).fit_predict(X)) < 0.7
     for model in (MSTClustering(3, criterion="inconsistent"), MSTClustering(None)):
         assert partition(model.fit_predict(X)) == partition(y)

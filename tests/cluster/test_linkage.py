@@ -12,7 +12,13 @@ from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn import cluster
 from support import SHAPES, blobs, in_child, linux_only, partition
 
-from gunjip import AgglomerativeClustering, DivisiveClustering, NearestNeighbors, linkage, pairwise_distances
+from gunjip import (
+    AgglomerativeClustering,
+    DivisiveClustering,
+    NearestNeighbors,
+    linkage,
+    pairwise_distances,
+)
 
 METHODS = ["single", "complete", "average", "weighted", "ward", "centroid", "median"]
 
@@ -63,9 +69,20 @@ def test_merges_equal_scipys_without_ties(method, shape, rows, cols):
 @pytest.mark.parametrize("shape", ["grid", "copies", "simplex", "line"])
 def test_merges_with_ties_pass_a_greedy_replay(method, shape, simd):
     rng = np.random.default_rng(0)
-    X = {"grid": rng.integers(12, size=(70, 2)), "copies": rng.integers(2, size=(70, 3)), "simplex": np.eye(20), "line": np.arange(45)[:, None]}[shape] * 1.0
+    X = {
+        "grid": rng.integers(12, size=(70, 2)),
+        "copies": rng.integers(2, size=(70, 3)),
+        "simplex": np.eye(20),
+        "line": np.arange(45)[:, None],
+    }[shape] * 1.0
     replay(X, method, linkage(X, method))
     replay(X, method, linkage(squareform(pdist(X)), method, "precomputed"))
+
+
+@pytest.mark.parametrize("method", ["ward", "median"])
+def test_many_wide_rows_match_scipy(method):
+    X = blobs(np.random.default_rng(0), 4100, 30, k=4)
+    assert_allclose(linkage(X, method), hierarchy.linkage(X, method), rtol=1e-9)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -74,7 +91,9 @@ def test_a_chain_of_growing_gaps_matches_scipy(method):
     assert_allclose(linkage(X, method), hierarchy.linkage(X, method), rtol=1e-8)
 
 
-@pytest.mark.parametrize("name", ["cosine-11", "cityblock-sparse", "jaccard", "levenshtein", "dtw", "gower", "callable"])
+@pytest.mark.parametrize(
+    "name", ["cosine-11", "cityblock-sparse", "jaccard", "levenshtein", "dtw", "gower", "callable"]
+)
 @pytest.mark.parametrize("method", ["single", "average"])
 def test_any_metric_gives_the_tree_of_its_table(name, method):
     metric, params, make, _ = CASES[name]
@@ -101,7 +120,10 @@ def test_connected_clusters_merge_by_the_linkages_definition(method, ties):
 def test_connectivity_agrees_with_scikit_learn(method):
     X = np.random.default_rng(0).normal(size=(400, 3))
     graph = NearestNeighbors(n_neighbors=7).fit(X[:, :2]).kneighbors_graph()
-    ours, theirs = (cls(9, linkage=method, connectivity=graph, compute_distances=True).fit(X) for cls in (AgglomerativeClustering, cluster.AgglomerativeClustering))
+    ours, theirs = (
+        cls(9, linkage=method, connectivity=graph, compute_distances=True).fit(X)
+        for cls in (AgglomerativeClustering, cluster.AgglomerativeClustering)
+    )
     assert_allclose(ours.distances_, theirs.distances_)
     assert partition(ours.labels_) == partition(theirs.labels_)
 
@@ -124,9 +146,13 @@ def test_labels_and_cuts_are_numbered_as_scikit_learns(method):
     X = blobs(np.random.default_rng(0), 200, 2)
     model = AgglomerativeClustering(linkage=method).fit(X)
     for k in (1, 2, 7, 200):
-        assert_array_equal(model.cut(k), cluster.AgglomerativeClustering(k, linkage=method).fit_predict(X))
+        assert_array_equal(
+            model.cut(k), cluster.AgglomerativeClustering(k, linkage=method).fit_predict(X)
+        )
     height = model.linkage_[-5, 2]
-    assert partition(model.cut(height=height)) == partition(hierarchy.fcluster(model.linkage_, height, "distance"))
+    assert partition(model.cut(height=height)) == partition(
+        hierarchy.fcluster(model.linkage_, height, "distance")
+    )
     assert model.set_params(n_clusters=None, distance_threshold=height).fit(X).n_clusters_ == 6
     with pytest.raises(ValueError, match="exactly one"):
         model.cut(2, height=1)
@@ -144,7 +170,10 @@ def test_predict_follows_the_linkage(method):
         clusters[node] = {row: s / 2 for part in pair for row, s in clusters.pop(part).items()}
     ordered = sorted(clusters.values(), key=lambda rows: model.labels_[next(iter(rows))])
     both = np.vstack([X, Q])
-    costs = [[cost_by_definition(both, method, {q: 1.0}, rows) for rows in ordered] for q in range(80, 140)]
+    costs = [
+        [cost_by_definition(both, method, {q: 1.0}, rows) for rows in ordered]
+        for q in range(80, 140)
+    ]
     assert_array_equal(model.predict(Q), np.argmin(costs, axis=1))
 
 
@@ -159,7 +188,10 @@ def test_weights_act_as_repeated_rows(method):
 
 def test_optimal_ordering_and_bad_input():
     X = np.random.default_rng(0).normal(size=(20, 2))
-    assert_allclose(linkage(X, "average", optimal_ordering=True), hierarchy.linkage(X, "average", optimal_ordering=True))
+    assert_allclose(
+        linkage(X, "average", optimal_ordering=True),
+        hierarchy.linkage(X, "average", optimal_ordering=True),
+    )
     for arguments, message in [
         (([1.0, 2.0],), "condensed"),
         (([1.0, np.nan, 2.0],), "entry 1 is nan"),
@@ -177,7 +209,8 @@ def test_memory_is_linear_or_refused_at_once():
         fit = lambda: [gunjip.linkage(X, m) for m in ("ward", "single", "centroid", "median")]
         out = extra_peak_mb(fit), []
         allow_mb(400)
-        for model in (gunjip.AgglomerativeClustering(linkage="average"), gunjip.DivisiveClustering()):
+        average = gunjip.AgglomerativeClustering(linkage="average")
+        for model in (average, gunjip.DivisiveClustering()):
             try:
                 model.fit(X)
             except MemoryError as error:
@@ -188,13 +221,17 @@ def test_memory_is_linear_or_refused_at_once():
     assert all("Ward" in message for message in messages)
 
 
-@pytest.mark.parametrize("case", json.loads(Path(__file__).with_name("diana_in_r.json").read_text()).values())
+@pytest.mark.parametrize(
+    "case", json.loads(Path(__file__).with_name("diana_in_r.json").read_text()).values()
+)
 def test_divisive_matches_r(case):
     """`order` and `height` were recorded from diana() in R's cluster package, 2.1.4."""
     model = DivisiveClustering(metric=case["metric"]).fit(case["X"])
     heights = squareform(hierarchy.cophenet(model.linkage_))
     for i, j in itertools.combinations(range(len(heights)), 2):
-        assert heights[case["order"][i], case["order"][j]] == pytest.approx(max(case["height"][i:j]))
+        assert heights[case["order"][i], case["order"][j]] == pytest.approx(
+            max(case["height"][i:j])
+        )
 
 
 @pytest.mark.parametrize("shape", ["ties", "duplicates", "heavy_tails"])

@@ -1,4 +1,5 @@
-/* A binary heap of numbered entries whose keys may change. The least key, then number, is on top. */
+/* A binary heap of numbered entries whose keys may change. The least key, then number, is on top.
+ */
 #ifndef GJ_BASE_HEAP_H
 #define GJ_BASE_HEAP_H
 

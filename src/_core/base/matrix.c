@@ -195,7 +195,8 @@ gj_status gj_check_not_negative(gj_context *ctx, const gj_matrix *x)
 
 static bool mirrors(const gj_matrix *x, int64_t i, int64_t j)
 {
-    const double a = gj_value(x->values, x->type, i * x->stride + j), b = gj_value(x->values, x->type, j * x->stride + i);
+    const double a = gj_value(x->values, x->type, i * x->stride + j),
+                 b = gj_value(x->values, x->type, j * x->stride + i);
     return fabs(a - b) <= (x->type == GJ_FLOAT32 ? 1e-3 : 1e-6) * (a + b);
 }
 
@@ -213,7 +214,10 @@ gj_status gj_check_symmetric(gj_context *ctx, const gj_matrix *x)
     GJ_TRY(find_bad_row(ctx, x, first_row_unlike_its_column, &i));
     while (i < x->rows && j < i && mirrors(x, i, j))
         j++;
-    GJ_REQUIRE(ctx, i == x->rows, "X must be symmetric, but differs from its transpose at row %" PRId64 ", column %" PRId64, i, j);
+    GJ_REQUIRE(ctx, i == x->rows,
+               "X must be symmetric, but differs from its transpose at row %" PRId64
+               ", column %" PRId64,
+               i, j);
     return GJ_OK;
 }
 

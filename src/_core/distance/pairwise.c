@@ -12,11 +12,19 @@ typedef struct {
     int64_t height, width, across; /* of a chunk, and chunks to a band of rows */
     gj_batch *batches;
     bool condensed;
+    const int32_t *order;
 } pairwise_job;
 
-static void write_run(const pairwise_job *job, int64_t row, int64_t column, const double *values, int64_t count)
+static int32_t item_at(const pairwise_job *job, int64_t place)
 {
-    const int64_t width = job->columns->count, skipped = job->condensed ? gj_clamp(row + 1 - column, 0, count) : 0;
+    return job->order ? job->order[place] : (int32_t)place;
+}
+
+static void write_run(const pairwise_job *job, int64_t row, int64_t column, const double *values,
+                      int64_t count)
+{
+    const int64_t width = job->columns->count,
+                  skipped = job->condensed ? gj_clamp(row + 1 - column, 0, count) : 0;
     const int64_t at = row * width + column - (job->condensed ? (row + 1) * (row + 2) / 2 : 0);
     for (int64_t i = skipped; job->type == GJ_FLOAT32 && i < count; i++)
         ((float *)job->out)[at + i] = (float)values[i];
@@ -40,13 +48,13 @@ static void measure_chunk(void *shared, gj_chunk chunk)
         if (top >= bottom)
             continue;
         for (int lane = 0; lane < lanes; lane++)
-            items[lane] = (int32_t)column + lane;
+            items[lane] = item_at(job, column + lane);
         gj_batch_load(batch, items, lanes);
         for (int64_t row = top; row < bottom; row += GJ_BATCH_TARGETS) {
             const int count = (int)GJ_MIN(GJ_BATCH_TARGETS, bottom - row);
             uint64_t below = job->symmetric ? gj_first_lanes(GJ_MAX(row - column, 0)) : 0;
             for (int t = 0; t < count; t++)
-                items[t] = (int32_t)row + t;
+                items[t] = item_at(job, row + t);
             if (below)
                 GJ_ZERO(distances, GJ_BATCH_TARGETS * GJ_BATCH);
             gj_batch_measure(batch, gj_first_lanes(lanes) & ~below, items, count, distances);
@@ -99,7 +107,8 @@ static void set_zero_rows_apart(const pairwise_job *job)
 {
     for (int64_t i = 0; i < job->rows->count; i++)
         for (int64_t j = 0; j < job->columns->count; j++)
-            if (gj_is_zero_row(job->rows, i) != gj_is_zero_row(job->columns, j))
+            if (gj_is_zero_row(job->rows, item_at(job, i)) !=
+                gj_is_zero_row(job->columns, item_at(job, j)))
                 write_run(job, i, j, &(double){1}, 1);
 }
 
@@ -125,9 +134,11 @@ static gj_status fill(gj_context *ctx, pairwise_job *job)
 {
     const gj_space *rows = job->rows;
     const bool sphere = rows->metric.kind == GJ_HAVERSINE;
-    const bool tiled = rows->family == GJ_VECTORS && rows->formula.op == GJ_OP_SQUARES && rows->formula.cols > GJ_DIRECT_COLS && !job->condensed;
+    const bool tiled = rows->family == GJ_VECTORS && rows->formula.op == GJ_OP_SQUARES &&
+                       rows->formula.cols > GJ_DIRECT_COLS && !job->condensed;
     /* A formula gives the same bits from either side, and a cheap one costs less than mirroring. */
-    job->symmetric = rows == job->columns && (tiled || rows->pair_ns > 3 || sphere || job->condensed);
+    job->symmetric =
+        rows == job->columns && (tiled || rows->pair_ns > 3 || sphere || job->condensed);
     GJ_TRY(tiled ? by_tiles(ctx, job) : by_batches(ctx, job));
     if (rows->has_zero_rows || job->columns->has_zero_rows)
         set_zero_rows_apart(job);
@@ -149,17 +160,24 @@ static void copy_given(void *shared, gj_chunk chunk)
         }
 }
 
-gj_status gj_fill_table(gj_context *ctx, const gj_space *space, gj_table_layout layout, double *table)
+gj_status gj_fill_table(gj_context *ctx, const gj_space *space, gj_table_layout layout,
+                        const int32_t *order, double *table)
 {
     gj_mark mark = gj_here(ctx);
-    pairwise_job job = {space, space, .type = GJ_FLOAT64, .out = table, .condensed = layout == GJ_CONDENSED};
+    pairwise_job job = {
+        space,         space, .type = GJ_FLOAT64, .out = table, .condensed = layout == GJ_CONDENSED,
+        .order = order};
     gj_plan plan = gj_plan_loop(ctx, space->count, (double)space->count);
-    return gj_release(ctx, mark, space->family == GJ_GIVEN ? gj_run(ctx, &plan, copy_given, &job) : fill(ctx, &job));
+    return gj_release(ctx, mark,
+                      space->family == GJ_GIVEN ? gj_run(ctx, &plan, copy_given, &job)
+                                                : fill(ctx, &job));
 }
 
-static gj_status pairwise(gj_context *ctx, const gj_metric *metric, const gj_items *a, const gj_items *b, gj_type type, void *out)
+static gj_status pairwise(gj_context *ctx, const gj_metric *metric, const gj_items *a,
+                          const gj_items *b, gj_type type, void *out)
 {
-    GJ_REQUIRE(ctx, out && (unsigned)type <= GJ_FLOAT64, "the output is null or of an unknown type");
+    GJ_REQUIRE(ctx, out && (unsigned)type <= GJ_FLOAT64,
+               "the output is null or of an unknown type");
     gj_space rows, columns;
     GJ_TRY(gj_space_init(ctx, &rows, metric, a, NULL));
     GJ_REQUIRE(ctx, rows.family != GJ_GIVEN, "precomputed distances are a table already");

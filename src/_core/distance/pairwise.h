@@ -9,7 +9,8 @@ typedef enum {
     GJ_CONDENSED /* the part above the diagonal, row by row */
 } gj_table_layout;
 
-/* Given distances must be dense. */
-gj_status gj_fill_table(gj_context *ctx, const gj_space *space, gj_table_layout layout, double *table);
+/* Given distances must be dense. A condensed table of other items may have them in an `order`. */
+gj_status gj_fill_table(gj_context *ctx, const gj_space *space, gj_table_layout layout,
+                        const int32_t *order, double *table);
 
 #endif

@@ -15,7 +15,8 @@ static int32_t root_of(member *members, int32_t item)
     return item;
 }
 
-gj_status gj_write_linkage(gj_context *ctx, const gj_merges *merges, int64_t n, bool sorts, double *linkage, int64_t *pairs)
+gj_status gj_write_linkage(gj_context *ctx, const gj_merges *merges, int64_t n, bool sorts,
+                           double *linkage, int64_t *pairs)
 {
     gj_mark mark = gj_here(ctx);
     gj_keyed *order;
@@ -30,14 +31,16 @@ gj_status gj_write_linkage(gj_context *ctx, const gj_merges *merges, int64_t n, 
         members[i] = (member){i, 1, i};
     int64_t rows = 0;
     for (int64_t i = 0; i < merges->count; i++) {
-        const gj_edge edge = merges->edges[order[i].index], soon = merges->edges[order[GJ_MIN(i + 8, merges->count - 1)].index];
+        const gj_edge edge = merges->edges[order[i].index],
+                      soon = merges->edges[order[GJ_MIN(i + 8, merges->count - 1)].index];
         __builtin_prefetch(&merges->edges[order[GJ_MIN(i + 16, merges->count - 1)].index]);
         __builtin_prefetch(&members[soon.a]);
         __builtin_prefetch(&members[soon.b]);
         const int32_t a = root_of(members, edge.a), b = root_of(members, edge.b);
         if (a == b)
             continue;
-        const int32_t larger = members[a].size < members[b].size ? b : a, size = members[a].size + members[b].size;
+        const int32_t larger = members[a].size < members[b].size ? b : a,
+                      size = members[a].size + members[b].size;
         double *row = linkage + 4 * rows;
         row[0] = (double)GJ_MIN(members[a].node, members[b].node);
         row[1] = (double)GJ_MAX(members[a].node, members[b].node);
@@ -52,13 +55,17 @@ gj_status gj_write_linkage(gj_context *ctx, const gj_merges *merges, int64_t n, 
         if (rows % 65536 == 0)
             GJ_TRY(gj_poll(ctx));
     }
-    GJ_REQUIRE(ctx, rows == n - 1, "the graph of distances falls into %" PRId64 " pieces, and must be connected; give it more neighbours", n - rows);
+    GJ_REQUIRE(ctx, rows == n - 1,
+               "the graph of distances falls into %" PRId64
+               " pieces, and must be connected; give it more neighbours",
+               n - rows);
     return gj_release(ctx, mark, GJ_OK);
 }
 
 gj_status gj_check_linkage(gj_context *ctx, const double *linkage, int64_t n)
 {
-    GJ_REQUIRE(ctx, (linkage || n == 1) && n >= 1 && n < INT32_MAX, "the linkage is null, or its size is out of range");
+    GJ_REQUIRE(ctx, (linkage || n == 1) && n >= 1 && n < INT32_MAX,
+               "the linkage is null, or its size is out of range");
     gj_mark mark = gj_here(ctx);
     bool *used;
     GJ_ALLOC_ZEROS(ctx, used, 2 * n);
@@ -66,19 +73,25 @@ gj_status gj_check_linkage(gj_context *ctx, const double *linkage, int64_t n)
         const double *row = linkage + 4 * i;
         double size = 0;
         for (int side = 0; side < 2; side++) {
-            GJ_REQUIRE(ctx, row[side] >= 0 && row[side] < (double)(n + i) && !used[(int64_t)row[side]], "row %" PRId64 " of the linkage joins a node that is not free", i);
+            GJ_REQUIRE(ctx,
+                       row[side] >= 0 && row[side] < (double)(n + i) && !used[(int64_t)row[side]],
+                       "row %" PRId64 " of the linkage joins a node that is not free", i);
             used[(int64_t)row[side]] = true;
             size += row[side] < (double)n ? 1 : linkage[4 * ((int64_t)row[side] - n) + 3];
         }
-        GJ_REQUIRE(ctx, row[2] >= 0 && row[3] == size, "row %" PRId64 " of the linkage has a wrong height or size", i);
+        GJ_REQUIRE(ctx, row[2] >= 0 && row[3] == size,
+                   "row %" PRId64 " of the linkage has a wrong height or size", i);
     }
     return gj_release(ctx, mark, GJ_OK);
 }
 
-static gj_status cut(gj_context *ctx, const double *linkage, int64_t n, int64_t n_clusters, int64_t *labels, int64_t *roots, int64_t *depths)
+static gj_status cut(gj_context *ctx, const double *linkage, int64_t n, int64_t n_clusters,
+                     int64_t *labels, int64_t *roots, int64_t *depths)
 {
     GJ_TRY(gj_check_linkage(ctx, linkage, n));
-    GJ_REQUIRE(ctx, labels && n_clusters >= 1 && n_clusters <= n, "n_clusters=%" PRId64 " must be from 1 to the tree's %" PRId64 " leaves", n_clusters, n);
+    GJ_REQUIRE(ctx, labels && n_clusters >= 1 && n_clusters <= n,
+               "n_clusters=%" PRId64 " must be from 1 to the tree's %" PRId64 " leaves", n_clusters,
+               n);
     const int64_t nodes = 2 * n - n_clusters;
     struct {
         uint32_t root;
@@ -106,7 +119,8 @@ static gj_status cut(gj_context *ctx, const double *linkage, int64_t n, int64_t 
     return GJ_OK;
 }
 
-gj_status gj_cut(gj_context *ctx, const double *linkage, int64_t n, int64_t n_clusters, int64_t *labels, int64_t *roots, int64_t *depths)
+gj_status gj_cut(gj_context *ctx, const double *linkage, int64_t n, int64_t n_clusters,
+                 int64_t *labels, int64_t *roots, int64_t *depths)
 {
     return GJ_PUBLIC_CALL(ctx, cut(ctx, linkage, n, n_clusters, labels, roots, depths));
 }

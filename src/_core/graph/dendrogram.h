@@ -31,7 +31,8 @@ static inline void gj_add_merge(gj_merges *merges, int64_t a, int64_t b, double 
 
 /* Takes the edges in their order or, if `sorts`, by height and then in their order, and passes over
  * those inside a cluster. Fails unless they join all `n` items. `pairs` may be null. */
-gj_status gj_write_linkage(gj_context *ctx, const gj_merges *merges, int64_t n, bool sorts, double *linkage, int64_t *pairs);
+gj_status gj_write_linkage(gj_context *ctx, const gj_merges *merges, int64_t n, bool sorts,
+                           double *linkage, int64_t *pairs);
 
 /* That the rows make a tree, so that following them is safe. */
 gj_status gj_check_linkage(gj_context *ctx, const double *linkage, int64_t n);

@@ -36,8 +36,12 @@ static void score_edges(void *shared, gj_chunk chunk)
         for (int side = 0; side < 2 && allowed < INFINITY; side++) {
             double sums[3] = {0};
             add_beyond(job, 2 * edge + side, job->depth, length, sums);
-            const double mean = sums[1] / sums[0], deviation = sqrt(fmax(sums[2] / sums[0] - mean * mean, 0));
-            allowed = sums[0] < (double)job->depth ? INFINITY : fmax(allowed, fmax(job->factor * mean, mean + job->deviations * deviation));
+            const double mean = sums[1] / sums[0],
+                         deviation = sqrt(fmax(sums[2] / sums[0] - mean * mean, 0));
+            allowed =
+                sums[0] < (double)job->depth
+                    ? INFINITY
+                    : fmax(allowed, fmax(job->factor * mean, mean + job->deviations * deviation));
         }
         job->scores[edge] = 1 / allowed;
     }
@@ -46,7 +50,9 @@ static void score_edges(void *shared, gj_chunk chunk)
 static gj_status score(gj_context *ctx, tree_job *job, const int64_t *pairs, int64_t n)
 {
     GJ_TRY(gj_check_linkage(ctx, job->linkage, n));
-    GJ_REQUIRE(ctx, pairs && job->scores && job->depth >= 1 && job->depth <= 100 && job->factor > 0 && job->deviations >= 0,
+    GJ_REQUIRE(ctx,
+               pairs && job->scores && job->depth >= 1 && job->depth <= 100 && job->factor > 0 &&
+                   job->deviations >= 0,
                "an array is null, or depth, factor or deviations is out of range");
     gj_link *copies;
     GJ_TRY(gj_sets_init(ctx, &copies, n));
@@ -55,7 +61,8 @@ static gj_status score(gj_context *ctx, tree_job *job, const int64_t *pairs, int
     GJ_ALLOC(ctx, job->vertices, 2 * n);
     memset(job->first, 0xff, (size_t)n * sizeof *job->first);
     for (int64_t half = 0; half < 2 * (n - 1); half++) {
-        GJ_REQUIRE(ctx, pairs[half] >= 0 && pairs[half] < n, "a pair names item %" PRId64, pairs[half]);
+        GJ_REQUIRE(ctx, pairs[half] >= 0 && pairs[half] < n, "a pair names item %" PRId64,
+                   pairs[half]);
         if (half % 2 && job->linkage[4 * (half / 2) + 2] == 0)
             gj_join(copies, (int32_t)pairs[half - 1], (int32_t)pairs[half]);
     }
@@ -72,6 +79,7 @@ static gj_status score(gj_context *ctx, tree_job *job, const int64_t *pairs, int
 gj_status gj_inconsistency(gj_context *ctx, const double *linkage, const int64_t *pairs, int64_t n,
                            int64_t depth, double factor, double deviations, double *scores)
 {
-    tree_job job = {linkage, .depth = depth, .factor = factor, .deviations = deviations, .scores = scores};
+    tree_job job = {linkage, .depth = depth, .factor = factor, .deviations = deviations,
+                    .scores = scores};
     return GJ_PUBLIC_CALL(ctx, score(ctx, &job, pairs, n));
 }

@@ -42,7 +42,8 @@ typedef struct {
     atomic_int short_row;
 } forest;
 
-static void take_neighbors(const gj_walk *walk, int lane, gj_keyed *nearest, int64_t count, void *shared)
+static void take_neighbors(const gj_walk *walk, int lane, gj_keyed *nearest, int64_t count,
+                           void *shared)
 {
     forest *f = shared;
     const int32_t site = walk->queries[lane];
@@ -51,7 +52,8 @@ static void take_neighbors(const gj_walk *walk, int lane, gj_keyed *nearest, int
     for (int64_t i = 0; i < count; i++) {
         if (gj_item_of(nearest[i]) != walk->items[lane] && ++others == f->min_samples - 1)
             core = nearest[i].key;
-        if (gj_position_of(nearest[i]) == site || (i && gj_position_of(nearest[i]) == gj_position_of(nearest[i - 1])))
+        if (gj_position_of(nearest[i]) == site ||
+            (i && gj_position_of(nearest[i]) == gj_position_of(nearest[i - 1])))
             continue;
         if (listed == f->room) {
             lower = fmin(lower, nearest[i].key);
@@ -97,7 +99,8 @@ static void consult_lists(void *shared, gj_chunk chunk)
         for (int32_t i = 0; i < state->listed; i++) {
             const int32_t other = neighbors[kept] = neighbors[i];
             const bool outside = f->components[other] != own;
-            const double weight = weight_of(f, site, other, gaps[kept] = gaps[i]) + (outside ? 0 : INFINITY);
+            const double weight =
+                weight_of(f, site, other, gaps[kept] = gaps[i]) + (outside ? 0 : INFINITY);
             partner = weight < least ? other : partner;
             least = GJ_MIN(least, weight);
             kept += outside;
@@ -112,14 +115,16 @@ static void label_nodes(const forest *f, bool with_cores)
     for (int32_t number = tree->n_nodes - 1; number >= 0; number--) {
         const gj_node *node = &tree->nodes[number];
         const int count = node->children ? 2 : node->end - node->begin;
-        const int32_t *from = node->children ? f->node_components + node->children : f->components + node->begin;
+        const int32_t *from =
+            node->children ? f->node_components + node->children : f->components + node->begin;
         int32_t differences = 0;
         for (int i = 1; i < count; i++)
             differences |= from[i] ^ from[0];
         f->node_components[number] = differences ? -1 : from[0];
         if (!with_cores)
             continue;
-        const double *cores = node->children ? f->node_cores + node->children : f->cores + node->begin;
+        const double *cores =
+            node->children ? f->node_cores + node->children : f->cores + node->begin;
         double least = cores[0];
         for (int i = 1; i < count; i++)
             least = GJ_MIN(least, cores[i]);
@@ -174,13 +179,15 @@ static void meet(gj_walk *walk, const gj_meeting *found, int count)
     const forest *f = walk->job;
     batch_state *state = walk->state;
     for (const gj_meeting *site = found; site < found + count; site++)
-        GJ_EACH_LANE(lane, lanes_outside(state, site->lanes & state->open, f->components[site->position])) {
-            const double weight = weight_of(f, walk->queries[lane], site->position, site->distances[lane]);
+        GJ_EACH_LANE (
+            lane, lanes_outside(state, site->lanes & state->open, f->components[site->position])) {
+            const double weight =
+                weight_of(f, walk->queries[lane], site->position, site->distances[lane]);
             if (weight >= state->bounds[lane])
                 continue;
             f->sites[walk->queries[lane]].weight = weight;
             f->sites[walk->queries[lane]].partner = site->position;
-            GJ_EACH_LANE(fellow, state->fellows[lane] & state->open)
+            GJ_EACH_LANE (fellow, state->fellows[lane] & state->open)
                 set_bound(walk, state, fellow, weight);
         }
 }
@@ -199,11 +206,13 @@ static void search_batch(gj_walk *walk)
     for (int lane = 0; lane < walk->count; lane++) {
         state.fellows[lane] = 0;
         for (int other = 0; other < walk->count; other++)
-            state.fellows[lane] |= (uint64_t)(state.components[other] == state.components[lane]) << other;
+            state.fellows[lane] |= (uint64_t)(state.components[other] == state.components[lane])
+                                   << other;
     }
     gj_walk_tree(walk, (gj_visitor){enter, meet, false}, &state);
     for (int lane = 0; lane < walk->count; lane++)
-        f->sites[walk->queries[lane]].lower = fmax(f->sites[walk->queries[lane]].lower, state.bounds[lane]);
+        f->sites[walk->queries[lane]].lower =
+            fmax(f->sites[walk->queries[lane]].lower, state.bounds[lane]);
 }
 
 GJ_INLINE void offer_edge(const forest *f, int32_t site)
@@ -219,7 +228,8 @@ static void flag_sites(void *shared, gj_chunk chunk)
 {
     const forest *f = shared;
     for (int64_t site = chunk.begin; site < chunk.end; site++)
-        f->wanted[site] = (f->sites[site].lower < f->best[f->components[site]].weight) & (f->components[site] != f->resting);
+        f->wanted[site] = (f->sites[site].lower < f->best[f->components[site]].weight) &
+                          (f->components[site] != f->resting);
 }
 
 /* A few batches go first, so that the rest start from bounds that are nearly tight. */
@@ -264,16 +274,19 @@ static gj_status grow(gj_context *ctx, forest *f, gj_merges *merges)
             const int32_t site = f->best[roots[i]].site;
             if (roots[i] == f->resting || site < 0)
                 continue;
-            const int32_t a = gj_root(f->parents, roots[i]), b = gj_root(f->parents, f->components[f->sites[site].partner]);
+            const int32_t a = gj_root(f->parents, roots[i]),
+                          b = gj_root(f->parents, f->components[f->sites[site].partner]);
             if (a == b)
                 continue;
             gj_write_link(&f->parents[GJ_MAX(a, b)], GJ_MIN(a, b));
-            gj_add_merge(merges, tree->items[site], tree->items[f->sites[site].partner], f->sites[site].weight);
+            gj_add_merge(merges, tree->items[site], tree->items[f->sites[site].partner],
+                         f->sites[site].weight);
         }
         f->resting = 0;
         for (int64_t i = kept = 0; i < count; i++) {
             const int32_t root = gj_root(f->parents, roots[i]);
-            f->best[root] = (component_state){INFINITY, -1, f->best[root].size + (root == roots[i] ? 0 : f->best[roots[i]].size)};
+            f->best[root] = (component_state){
+                INFINITY, -1, f->best[root].size + (root == roots[i] ? 0 : f->best[roots[i]].size)};
             f->resting = f->best[root].size > f->best[f->resting].size ? root : f->resting;
             roots[kept] = roots[i];
             kept += root == roots[i];
@@ -291,7 +304,8 @@ static void list_given_edges(const forest *f, gj_merges *merges)
     for (int32_t item = 0; item < x->rows; item++) {
         const gj_row row = gj_row_of(x, item);
         for (int64_t p = 0; p < row.count; p++)
-            gj_add_merge(merges, item, row.columns[p], weight_of(f, item, row.columns[p], gj_value(row.values, x->type, p)));
+            gj_add_merge(merges, item, row.columns[p],
+                         weight_of(f, item, row.columns[p], gj_value(row.values, x->type, p)));
     }
 }
 
@@ -309,8 +323,11 @@ gj_status gj_span(gj_context *ctx, const gj_index *index, int64_t min_samples, d
     const gj_matrix *x = &index->space.items.x;
     const int64_t n = index->space.count, count = index->tree.count;
     const bool given = index->scan == GJ_BY_LOOKING_UP;
-    GJ_REQUIRE(ctx, (linkage || n == 1) && alpha > 0 && isfinite(alpha), "the output is null, or alpha is not positive");
-    GJ_REQUIRE(ctx, min_samples >= 1 && min_samples <= n, "Too few rows: n_samples=%" PRId64 " should be >= min_samples=%" PRId64, n, min_samples);
+    GJ_REQUIRE(ctx, (linkage || n == 1) && alpha > 0 && isfinite(alpha),
+               "the output is null, or alpha is not positive");
+    GJ_REQUIRE(ctx, min_samples >= 1 && min_samples <= n,
+               "Too few rows: n_samples=%" PRId64 " should be >= min_samples=%" PRId64, n,
+               min_samples);
     if (given && !x->indptr)
         GJ_TRY(gj_check_symmetric(ctx, x));
     gj_merges merges;
@@ -318,18 +335,20 @@ gj_status gj_span(gj_context *ctx, const gj_index *index, int64_t min_samples, d
 
     gj_mark mark = gj_here(ctx);
     /* Where a search costs the same for any k, longer lists save later ones. */
-    const int64_t k = GJ_MAX(min_samples, index->scan != GJ_BY_PACKETS ? MOST_LISTED : FEWEST_LISTED);
+    const int64_t k =
+        GJ_MAX(min_samples, index->scan != GJ_BY_PACKETS ? MOST_LISTED : FEWEST_LISTED);
     f.room = GJ_MIN(k - 1, MOST_LISTED);
     GJ_ALLOC(ctx, f.sites, count);
     GJ_ALLOC(ctx, f.neighbors, count * f.room);
     GJ_ALLOC(ctx, f.gaps, count * f.room);
     if (min_samples > 1)
         GJ_ALLOC(ctx, f.cores, count);
-    GJ_TRY(gj_find_nearest(ctx, &f.search, &(gj_nearest_query){GJ_MIN(k, n), -1, take_neighbors, &f, NULL}));
+    GJ_TRY(gj_find_nearest(ctx, &f.search,
+                           &(gj_nearest_query){GJ_MIN(k, n), -1, take_neighbors, &f, NULL}));
     if (f.short_row >= 0)
         return gj_too_few_neighbors(ctx, f.short_row, min_samples - 1);
     for (int64_t site = 0; (core_distances || index->copies.next) && site < count; site++)
-        GJ_EACH_COPY(item, index, site) {
+        GJ_EACH_COPY (item, index, site) {
             if (core_distances)
                 core_distances[item] = f.cores ? finished(&f, f.cores[site]) : 0;
             if (item != index->tree.items[site])
@@ -352,8 +371,9 @@ gj_status gj_span(gj_context *ctx, const gj_index *index, int64_t min_samples, d
     return gj_write_linkage(ctx, &merges, n, true, linkage, pairs);
 }
 
-gj_status gj_spanning_tree(gj_context *ctx, const gj_index *index, int64_t min_samples, double alpha,
-                           double *linkage, int64_t *pairs, double *core_distances)
+gj_status gj_spanning_tree(gj_context *ctx, const gj_index *index, int64_t min_samples,
+                           double alpha, double *linkage, int64_t *pairs, double *core_distances)
 {
-    return GJ_PUBLIC_CALL(ctx, gj_span(ctx, index, min_samples, alpha, linkage, pairs, core_distances));
+    return GJ_PUBLIC_CALL(ctx,
+                          gj_span(ctx, index, min_samples, alpha, linkage, pairs, core_distances));
 }

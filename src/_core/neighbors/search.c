@@ -143,7 +143,8 @@ static void run_batches(void *shared, gj_chunk chunk)
 {
     const gj_search *search = shared;
     gj_walk *walk = &search->walks[chunk.worker];
-    for (int64_t batch = chunk.begin * search->step; batch < chunk.end * search->step; batch += search->step) {
+    for (int64_t batch = chunk.begin * search->step; batch < chunk.end * search->step;
+         batch += search->step) {
         if (search->skipped_step && batch % search->skipped_step == 0)
             continue;
         const int32_t *queries = search->chosen + search->starts[batch];
@@ -162,7 +163,8 @@ gj_status gj_search_run(gj_context *ctx, gj_search *search, void (*visit)(gj_wal
 {
     const double ns = batch_ns(search);
     /* A walk's cost is unknown, and one of a packet cannot be cancelled, so chunks stay small. */
-    gj_plan plan = gj_plan_chunks(ctx, gj_ceil_div(search->batches, search->step), gj_clamp((int64_t)(20e3 / ns), 1, 16), ns);
+    gj_plan plan = gj_plan_chunks(ctx, gj_ceil_div(search->batches, search->step),
+                                  gj_clamp((int64_t)(20e3 / ns), 1, 16), ns);
     plan.workers = GJ_MIN(plan.workers, search->workers);
     search->visit = visit;
     for (int worker = 0; worker < search->workers; worker++)

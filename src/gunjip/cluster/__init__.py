@@ -1,14 +1,26 @@
 """Clustering."""
 
-from gunjip.cluster._dbscan import DBSCAN
-from gunjip.cluster._kmeans import KMeans, kmeans_plusplus
-from gunjip.cluster._minibatch import MiniBatchKMeans
 from gunjip.cluster._agglomerative import AgglomerativeClustering
 from gunjip.cluster._birch import Birch
 from gunjip.cluster._bisecting import BisectingKMeans
+from gunjip.cluster._dbscan import DBSCAN
 from gunjip.cluster._divisive import DivisiveClustering
 from gunjip.cluster._hdbscan import HDBSCAN
+from gunjip.cluster._kmeans import KMeans, kmeans_plusplus
 from gunjip.cluster._linkage import linkage
+from gunjip.cluster._minibatch import MiniBatchKMeans
 from gunjip.cluster._spanning import MSTClustering
 
-__all__ = ['AgglomerativeClustering', 'Birch', 'BisectingKMeans', 'DBSCAN', 'DivisiveClustering', 'HDBSCAN', 'KMeans', 'MSTClustering', 'MiniBatchKMeans', 'kmeans_plusplus', 'linkage']
+__all__ = [
+    "DBSCAN",
+    "HDBSCAN",
+    "AgglomerativeClustering",
+    "Birch",
+    "BisectingKMeans",
+    "DivisiveClustering",
+    "KMeans",
+    "MSTClustering",
+    "MiniBatchKMeans",
+    "kmeans_plusplus",
+    "linkage",
+]

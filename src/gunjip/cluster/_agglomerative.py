@@ -66,7 +66,10 @@ class AgglomerativeClustering(MetricHierarchy):
     _rules: ClassVar[Mapping[str, rules.Rule]] = {
         **METRIC_RULES,
         "n_clusters": rules.NONE | rules.integer(1),
-        "memory": rules.NONE | rules.Rule("a path or a joblib.Memory", lambda v: isinstance(v, str) or hasattr(v, "cache")),
+        "memory": rules.NONE
+        | rules.Rule(
+            "a path or a joblib.Memory", lambda v: isinstance(v, str) or hasattr(v, "cache")
+        ),
         "connectivity": rules.NONE | rules.ARRAY | rules.CALLABLE,
         "compute_full_tree": rules.one_of("auto") | rules.BOOLEAN,
         "linkage": METHOD,
@@ -107,8 +110,8 @@ class AgglomerativeClustering(MetricHierarchy):
             raise ValueError("compute_full_tree must be True or 'auto' with a distance_threshold.")
         if self.metric == "precomputed" and self.linkage in ("ward", "centroid", "median"):
             raise ValueError(
-                f"linkage={self.linkage!r} needs rows, not precomputed distances; use 'average', or "
-                "the function linkage if the distances are Euclidean."
+                f"linkage={self.linkage!r} needs rows, not precomputed distances; use 'average', "
+                "or the function linkage if the distances are Euclidean."
             )
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -120,9 +123,15 @@ class AgglomerativeClustering(MetricHierarchy):
             pairs, pieces = self._pairs(ctx, space, items)
             counted, sizes = self._without_weightless(ctx, space, items, weights)
             matrix = agglomerate(ctx, space, counted, self.linkage, sizes, pairs)
-        count = self.n_clusters or count_clusters(matrix, np.nextafter(self.distance_threshold or 0, -1))
+        count = self.n_clusters or count_clusters(
+            matrix, np.nextafter(self.distance_threshold or 0, -1)
+        )
         labels, depths = cut_tree(matrix, count)
-        shares = np.ldexp(1.0, depths.min() - depths) if self.linkage in ("weighted", "median") else sizes
+        shares = (
+            np.ldexp(1.0, depths.min() - depths)
+            if self.linkage in ("weighted", "median")
+            else sizes
+        )
         whole = self.compute_full_tree
         if isinstance(whole, str):
             whole = self.n_clusters is None or count < max(100, items.count / 50)
@@ -132,7 +141,9 @@ class AgglomerativeClustering(MetricHierarchy):
             labels_=labels,
             linkage_=matrix,
             children_=shown[:, :2].astype(np.int64),
-            distances_=shown[:, 2].copy() if self.compute_distances or not self.n_clusters else None,
+            distances_=shown[:, 2].copy()
+            if self.compute_distances or not self.n_clusters
+            else None,
             n_clusters_=int(count),
             n_leaves_=items.count,
             n_connected_components_=pieces,
@@ -140,34 +151,49 @@ class AgglomerativeClustering(MetricHierarchy):
             _placement=Placement(space, counted, self.linkage, labels, shares),
         )
 
-    def _without_weightless(self, ctx: _core.Context, space: Space, items: Items, weights: NDArray[np.float64] | None) -> tuple[Items, NDArray[np.float64] | None]:
-        """A row of no weight becomes a copy of its nearest that has some, and so changes nothing."""
+    def _without_weightless(
+        self, ctx: _core.Context, space: Space, items: Items, weights: NDArray[np.float64] | None
+    ) -> tuple[Items, NDArray[np.float64] | None]:
+        """A row of no weight becomes a copy of its nearest that has some, so changes nothing."""
         if weights is None or weights.all():
             return items, weights
         if self.connectivity is not None or space.name == "precomputed":
-            raise ValueError("With connectivity or precomputed distances, no sample_weight may be 0.")
+            raise ValueError(
+                "With connectivity or precomputed distances, no sample_weight may be 0."
+            )
         space.check(ctx, items)
         stand_ins, present = np.arange(items.count), np.flatnonzero(weights)
         index = _core.Index(ctx, space.metric(), space.read(items.source[present]).core, "auto")
         absent = space.read(items.source[np.flatnonzero(weights == 0)])
         stand_ins[weights == 0] = present[index.nearest(ctx, absent.core, 1, None)[1][:, 0]]
-        return space.read(items.source[stand_ins]), np.where(weights, weights, 1e-20 * weights[present].min())
+        return space.read(items.source[stand_ins]), np.where(
+            weights, weights, 1e-20 * weights[present].min()
+        )
 
-    def _pairs(self, ctx: _core.Context, space: Space, items: Items) -> tuple[NDArray[np.int64] | None, int]:
+    def _pairs(
+        self, ctx: _core.Context, space: Space, items: Items
+    ) -> tuple[NDArray[np.int64] | None, int]:
         """The linked pairs, and the number of pieces that they leave before any are added."""
         if self.connectivity is None:
             return None, 1
         from scipy.sparse import coo_array, csgraph
 
-        given = self.connectivity(items.source) if callable(self.connectivity) else self.connectivity
+        given = (
+            self.connectivity(items.source) if callable(self.connectivity) else self.connectivity
+        )
         if np.shape(given) != (items.count,) * 2:
-            raise ValueError(f"connectivity has shape {np.shape(given)}, but X has {items.count} rows.")
+            raise ValueError(
+                f"connectivity has shape {np.shape(given)}, but X has {items.count} rows."
+            )
         graph = coo_array(given if is_sparse(given) else np.asarray(given))
         pairs = np.column_stack([graph.row, graph.col]).astype(np.int64)
         count, pieces = csgraph.connected_components(graph, directed=False)
         if count == 1:
             return pairs, 1
-        warn(f"connectivity falls into {count} pieces; the shortest links that join them are added.", UserWarning)
+        warn(
+            f"connectivity falls into {count} pieces; the shortest links that join them are added.",
+            UserWarning,
+        )
         index = _core.Index(ctx, *measured_once(ctx, space, items), "auto")
         links = _core.spanning_tree(ctx, index, 1, 1)[1]
         return np.vstack([pairs, links[pieces[links[:, 0]] != pieces[links[:, 1]]]]), int(count)

@@ -74,7 +74,9 @@ class Birch(Hierarchy, Transformer):
     _rules: ClassVar[Mapping[str, rules.Rule]] = {
         "threshold": rules.one_of("auto") | rules.number(0),
         "branching_factor": rules.integer(2),
-        "n_clusters": rules.NONE | rules.integer(1) | rules.Rule("a clusterer", lambda value: hasattr(value, "fit_predict")),
+        "n_clusters": rules.NONE
+        | rules.integer(1)
+        | rules.Rule("a clusterer", lambda value: hasattr(value, "fit_predict")),
         "compute_labels": rules.BOOLEAN,
         "max_subclusters": rules.NONE | rules.integer(1),
         "refine": rules.one_of("auto") | rules.BOOLEAN,
@@ -91,7 +93,19 @@ class Birch(Hierarchy, Transformer):
     _tree: dict[str, Any]
     _nearest: NDArray[np.int32] | None = None
 
-    def __init__(self, *, threshold: float | str = "auto", branching_factor: int = 50, n_clusters: Any = 3, compute_labels: bool = True, max_subclusters: int | None = None, refine: bool | str = "auto", outlier_fraction: float = 0.0, verbose: bool | int = 0, n_jobs: int | None = None) -> None:
+    def __init__(
+        self,
+        *,
+        threshold: float | str = "auto",
+        branching_factor: int = 50,
+        n_clusters: Any = 3,
+        compute_labels: bool = True,
+        max_subclusters: int | None = None,
+        refine: bool | str = "auto",
+        outlier_fraction: float = 0.0,
+        verbose: bool | int = 0,
+        n_jobs: int | None = None,
+    ) -> None:
         self.threshold = threshold
         self.branching_factor = branching_factor
         self.n_clusters = n_clusters
@@ -110,12 +124,14 @@ class Birch(Hierarchy, Transformer):
         return self._insert(data, sample_weight, None)
 
     def partial_fit(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Self:
-        """Add the rows of `X` to the tree, and group the subclusters again; without `X`, only that."""
+        """Add any rows of `X` to the tree, and group the subclusters again."""
         self._check_params()
         if X is None:
             self._check_fitted()
             labels = self._group(self.subcluster_centers_, self.subcluster_weights_)
-            return self._set_fitted(None, subcluster_labels_=labels, labels_=_through(labels, self._nearest))
+            return self._set_fitted(
+                None, subcluster_labels_=labels, labels_=_through(labels, self._nearest)
+            )
         if self.__sklearn_is_fitted__():
             return self._insert(self._new_input(X), sample_weight, self._tree)
         return self._insert(self._read(X), sample_weight, None)
@@ -138,13 +154,26 @@ class Birch(Hierarchy, Transformer):
         with data, self._context(fitting=True) as ctx:
             # The blocks of weighted rows could each be of no weight.
             for rows, block in data.blocks() if weights is None else [(slice(None), data.matrix())]:
-                tree = _core.birch_insert(ctx, tree, block, None if weights is None else weights[rows], **self._tree_options())
+                tree = _core.birch_insert(
+                    ctx,
+                    tree,
+                    block,
+                    None if weights is None else weights[rows],
+                    **self._tree_options(),
+                )
             assert tree is not None
             end = len(tree["entries"]) - tree["n_outliers"]
-            leaves, outliers = tree["entries"][end - tree["n_subclusters"] : end], tree["entries"][end:, 2:]
+            leaves, outliers = (
+                tree["entries"][end - tree["n_subclusters"] : end],
+                tree["entries"][end:, 2:],
+            )
             # Sorted, so that their numbers do not depend on the shape of the tree.
             leaves = leaves[np.lexsort(leaves[:, 2:6].T[::-1])]
-            centers, outliers, masses = leaves[:, 2:].astype(dtype), outliers.astype(dtype), leaves[:, 0].astype(dtype)
+            centers, outliers, masses = (
+                leaves[:, 2:].astype(dtype),
+                outliers.astype(dtype),
+                leaves[:, 0].astype(dtype),
+            )
             labels = self._group(centers, masses)
             nearest = _nearest_of(ctx, centers, outliers, data) if self.compute_labels else None
         return self._set_fitted(
@@ -163,17 +192,26 @@ class Birch(Hierarchy, Transformer):
     def _ward(self, centers: NDArray[Any], weights: NDArray[Any]) -> NDArray[np.float64]:
         space, (items,) = Space.learn("euclidean", {}, {"X": centers}, self.n_jobs)
         with self._context() as ctx:
-            return agglomerate(ctx, space, items, "ward", np.maximum(weights, 1e-60, dtype=np.float64))
+            return agglomerate(
+                ctx, space, items, "ward", np.maximum(weights, 1e-60, dtype=np.float64)
+            )
 
     def _group(self, centers: NDArray[Any], weights: NDArray[Any]) -> Labels:
         if hasattr(self.n_clusters, "fit_predict"):
             model = copy.deepcopy(self.n_clusters)
             weighted = "sample_weight" in inspect.signature(model.fit).parameters
-            return np.asarray(model.fit_predict(centers, **{"sample_weight": weights} if weighted else {}), np.int64)
+            return np.asarray(
+                model.fit_predict(centers, **{"sample_weight": weights} if weighted else {}),
+                np.int64,
+            )
         if self.n_clusters is not None and len(centers) >= self.n_clusters:
             return cut_tree(self._ward(centers, weights), self.n_clusters)[0]
         if self.n_clusters is not None:
-            warn(f"There are only {len(centers)} subclusters for n_clusters={self.n_clusters}; lower the threshold.", ConvergenceWarning)
+            warn(
+                f"There are only {len(centers)} subclusters for n_clusters={self.n_clusters}; "
+                "lower the threshold.",
+                ConvergenceWarning,
+            )
         return np.arange(len(centers))
 
     @property
@@ -184,10 +222,12 @@ class Birch(Hierarchy, Transformer):
 
     def _rows_from(self, leaf_labels: Labels) -> Labels:
         if (labels := _through(leaf_labels, self._nearest)) is None:
-            raise ValueError("cut labels the rows of the last call, so it needs compute_labels=True.")
+            raise ValueError(
+                "cut labels the rows of the last call, so it needs compute_labels=True."
+            )
         return labels
 
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Labels:  # type: ignore[override]
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Labels:
         """Fit, and return the label of each row of `X`."""
         self.fit(X, y, sample_weight)
         return self.labels_ if self.compute_labels else self.predict(X)
@@ -206,7 +246,9 @@ class Birch(Hierarchy, Transformer):
         return len(self.subcluster_centers_)
 
 
-def _nearest_of(ctx: _core.Context, centers: NDArray[Any], outliers: NDArray[Any], data: Data) -> NDArray[np.int32]:
+def _nearest_of(
+    ctx: _core.Context, centers: NDArray[Any], outliers: NDArray[Any], data: Data
+) -> NDArray[np.int32]:
     nearest = np.empty(data.n_rows, np.int32)
     both = np.vstack([centers, outliers]) if len(outliers) else centers
     assign(ctx, both, "euclidean", data, None, nearest, want_inertia=False)

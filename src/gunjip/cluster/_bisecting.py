@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from gunjip import _core
 from gunjip._base import rules, runtime
-from gunjip._base.errors import ConvergenceWarning, warn
 from gunjip._base.inputs import Data, check_enough_rows, dense_floats, row_weights
 from gunjip.cluster._centroids import CentroidModel, warn_if_unfilled
 from gunjip.cluster._dendrogram import Hierarchy, Labels
@@ -69,7 +68,21 @@ class BisectingKMeans(CentroidModel, Hierarchy):
     _node_centers: NDArray[np.float64]
     _children: NDArray[np.int64]
 
-    def __init__(self, n_clusters: int = 8, *, init: Any = "random", n_init: int = 1, random_state: Any = None, max_iter: int = 300, verbose: bool | int = 0, tol: float = 1e-4, copy_x: bool = True, algorithm: str = "lloyd", bisecting_strategy: str = "biggest_inertia", n_jobs: int | None = None) -> None:
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "random",
+        n_init: int = 1,
+        random_state: Any = None,
+        max_iter: int = 300,
+        verbose: bool | int = 0,
+        tol: float = 1e-4,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+        bisecting_strategy: str = "biggest_inertia",
+        n_jobs: int | None = None,
+    ) -> None:
         self.n_clusters = n_clusters
         self.init = init
         self.n_init = n_init
@@ -98,9 +111,23 @@ class BisectingKMeans(CentroidModel, Hierarchy):
         with self._fit_input(X) as data, self._context(fitting=True) as ctx:
             check_enough_rows(data.n_rows, self.n_clusters)
             start = self._starter(data) if callable(self.init) else None
-            options = _core.KMeansOptions(n_clusters=self.n_clusters, metric="euclidean", init="random" if start else self.init, n_init=self.n_init, max_iter=self.max_iter, tol=self.tol, refine=False, seed=runtime.seed_from(self.random_state))
+            options = _core.KMeansOptions(
+                n_clusters=self.n_clusters,
+                metric="euclidean",
+                init="random" if start else self.init,
+                n_init=self.n_init,
+                max_iter=self.max_iter,
+                tol=self.tol,
+                refine=False,
+                seed=runtime.seed_from(self.random_state),
+            )
             centers, children, scores, labels, inertia, n_iter, filled = _core.bisecting_fit(
-                ctx, data.matrix(), row_weights(sample_weight, data.n_rows), options, self.bisecting_strategy == "largest_cluster", start
+                ctx,
+                data.matrix(),
+                row_weights(sample_weight, data.n_rows),
+                options,
+                self.bisecting_strategy == "largest_cluster",
+                start,
             )
         warn_if_unfilled(filled, self.n_clusters)
         return self._set_fitted(
@@ -115,11 +142,13 @@ class BisectingKMeans(CentroidModel, Hierarchy):
         )
 
     def predict(self, X: Any) -> NDArray[np.int32]:
-        """Each row's cluster, by the nearer side of each split, so not always the nearest centre."""
+        """Each row's cluster, by the nearer side of each split, not by the nearest centre."""
         with self._new_input(X) as data, self._context() as ctx:
             labels = np.empty(data.n_rows, np.int32)
             for rows, block in data.blocks():
-                _core.bisecting_predict(ctx, self._node_centers, self._children, block, labels[rows])
+                _core.bisecting_predict(
+                    ctx, self._node_centers, self._children, block, labels[rows]
+                )
         return labels
 
     def _rows_from(self, leaf_labels: Labels) -> Labels:

@@ -35,7 +35,9 @@ def assign(
     return inertia
 
 
-def distances_to(ctx: _core.Context, centers: NDArray[Any], metric: str, data: Data) -> NDArray[Any]:
+def distances_to(
+    ctx: _core.Context, centers: NDArray[Any], metric: str, data: Data
+) -> NDArray[Any]:
     model = _core.Matrix(centers)
     distances = np.empty((data.n_rows, len(centers)), data.dtype)
     for rows, block in data.blocks():

@@ -113,7 +113,10 @@ class DBSCAN(Clusterer, MetricModel):
         reaching = np.where(is_core if weights is None else is_core & (weights != 0), labels, -1)
         given = space.name == "precomputed"
         cores = Searchable(
-            None if given else components, self.algorithm, reaching if given else reaching[core], count=items.count
+            None if given else components,
+            self.algorithm,
+            reaching if given else reaching[core],
+            count=items.count,
         )
         return self._set_fitted(
             items,

@@ -1,7 +1,6 @@
 """What every method that builds a tree of merges shares."""
 
 import heapq
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray

@@ -44,7 +44,14 @@ class DivisiveClustering(MetricHierarchy):
 
     _rules: ClassVar[Mapping[str, rules.Rule]] = {**METRIC_RULES, "n_clusters": rules.integer(1)}
 
-    def __init__(self, n_clusters: int = 2, metric: Any = "euclidean", *, metric_params: Mapping[str, Any] | None = None, n_jobs: int | None = None) -> None:
+    def __init__(
+        self,
+        n_clusters: int = 2,
+        metric: Any = "euclidean",
+        *,
+        metric_params: Mapping[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
         self.n_clusters = n_clusters
         self.metric = metric
         self.metric_params = metric_params
@@ -58,4 +65,6 @@ class DivisiveClustering(MetricHierarchy):
             matrix = _core.linkage(ctx, space.metric(), items.core, "divisive")
         labels = cut_tree(matrix, self.n_clusters)[0]
         placement = Placement(space, items, "average", labels)
-        return self._set_fitted(items, labels_=labels, linkage_=matrix, _space=space, _placement=placement)
+        return self._set_fitted(
+            items, labels_=labels, linkage_=matrix, _space=space, _placement=placement
+        )

@@ -147,7 +147,9 @@ class HDBSCAN(Hierarchy, MetricModel):
         special = np.zeros(data.n_rows, np.int64)
         for test, label in ((np.isinf, _INFINITE), (np.isnan, _MISSING)):
             rows = np.nonzero(test(cells))[0]
-            special[np.searchsorted(data.values.indptr, rows, "right") - 1 if data.is_sparse else rows] = label
+            special[
+                np.searchsorted(data.values.indptr, rows, "right") - 1 if data.is_sparse else rows
+            ] = label
         kept = np.flatnonzero(special == 0)
         # A stand-in keeps the columns known when no row is finite.
         finite = Data(data.values[kept] if len(kept) else np.zeros((1, data.n_cols)))
@@ -163,8 +165,9 @@ class HDBSCAN(Hierarchy, MetricModel):
             raise ValueError("store_centers needs rows, not precomputed distances.")
         min_samples = int(self.min_samples or self.min_cluster_size)
         if items.count < max(min_samples, 2):
+            count = items.count if special is None else (special == 0).sum()
             raise ValueError(
-                f"Too few finite rows: n_samples={items.count if special is None else (special == 0).sum()} should be at least 2, and "
+                f"Too few finite rows: n_samples={count} should be at least 2, and "
                 f">= min_samples={min_samples}."
             )
         with items, self._context() as ctx:
@@ -187,16 +190,36 @@ class HDBSCAN(Hierarchy, MetricModel):
             items,
             **centers,
             labels_=_spread(labels, special, _INFINITE, _MISSING),
-            probabilities_=_spread(probabilities, special, 0, np.nan).astype(items.dtype, copy=False),
+            probabilities_=_spread(probabilities, special, 0, np.nan).astype(
+                items.dtype, copy=False
+            ),
             outlier_scores_=_spread(scores, special, 1, np.nan).astype(items.dtype, copy=False),
             linkage_=matrix,
             condensed_tree_=condensed,
             _space=space,
-            _items=Searchable(None if space.name == "precomputed" else items.source, self.algorithm, count=items.count),
-            _reach={"labels": labels, "cores": cores, "limits": reaches, "k": min_samples, "alpha": float(self.alpha), "special": special},
+            _items=Searchable(
+                None if space.name == "precomputed" else items.source,
+                self.algorithm,
+                count=items.count,
+            ),
+            _reach={
+                "labels": labels,
+                "cores": cores,
+                "limits": reaches,
+                "k": min_samples,
+                "alpha": float(self.alpha),
+                "special": special,
+            },
         )
 
-    def _centers(self, ctx: _core.Context, space: Space, items: Items, labels: Labels, weights: NDArray[np.float64]) -> dict[str, Any]:
+    def _centers(
+        self,
+        ctx: _core.Context,
+        space: Space,
+        items: Items,
+        labels: Labels,
+        weights: NDArray[np.float64],
+    ) -> dict[str, Any]:
         centers: dict[str, Any] = {"centroids_": None, "medoids_": None}
         if not self.store_centers:
             return centers
@@ -209,7 +232,10 @@ class HDBSCAN(Hierarchy, MetricModel):
             means = [weights[rows] @ source[rows] / weights[rows].sum() for rows in groups]
             centers["centroids_"] = np.array(means, items.dtype).reshape(-1, items.n_cols)
         if self.store_centers != "centroid":
-            medoids = [rows[medoid_of(ctx, space, space.read(source[rows]), weights[rows])] for rows in groups]
+            medoids = [
+                rows[medoid_of(ctx, space, space.read(source[rows]), weights[rows])]
+                for rows in groups
+            ]
             chosen = source[np.array(medoids, np.int64)]
             centers["medoids_"] = chosen.toarray() if is_sparse(chosen) else chosen
         return centers
@@ -222,7 +248,11 @@ class HDBSCAN(Hierarchy, MetricModel):
 
         Those of fewer than `min_cluster_size` rows are noise.
         """
-        rules.check("dbscan_clustering", {"cut_distance": rules.number(0), "min_cluster_size": rules.integer(1)}, locals())
+        rules.check(
+            "dbscan_clustering",
+            {"cut_distance": rules.number(0), "min_cluster_size": rules.integer(1)},
+            locals(),
+        )
         labels = self.cut(height=np.nextafter(cut_distance, 0))
         finite = labels >= 0
         large = np.bincount(labels[finite]) >= min_cluster_size
@@ -240,16 +270,24 @@ class HDBSCAN(Hierarchy, MetricModel):
         reach = self._reach
         with self._new_items(rows) as queries, self._context() as ctx:
             # Sparse distances need list no more than the fit did.
-            wanted = reach["k"] * (1 if self._items.source is None and is_sparse(queries.source) else 2)
-            gaps, near = self._items.index(ctx, self._space).nearest(ctx, queries.core, min(wanted, len(reach["cores"])), np.dtype(np.float64))
-        costs = np.maximum(np.maximum(gaps / reach["alpha"], reach["cores"][near]), gaps[:, [reach["k"] - 1]])
+            wanted = reach["k"] * (
+                1 if self._items.source is None and is_sparse(queries.source) else 2
+            )
+            gaps, near = self._items.index(ctx, self._space).nearest(
+                ctx, queries.core, min(wanted, len(reach["cores"])), np.dtype(np.float64)
+            )
+        costs = np.maximum(
+            np.maximum(gaps / reach["alpha"], reach["cores"][near]), gaps[:, [reach["k"] - 1]]
+        )
         best = np.arange(len(costs)), costs.argmin(axis=1)
         labels = reach["labels"][near[best]]
         labels[costs[best] > np.append(reach["limits"], 0)[labels] * (1 + 1e-12)] = -1
         return _spread(labels, special, _INFINITE, _MISSING)
 
 
-def _spread(values: NDArray[Any], special: Labels | None, infinite: float, missing: float) -> NDArray[Any]:
+def _spread(
+    values: NDArray[Any], special: Labels | None, infinite: float, missing: float
+) -> NDArray[Any]:
     """From the finite rows to all of them."""
     if special is None:
         return values

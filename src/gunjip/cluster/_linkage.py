@@ -13,11 +13,18 @@ from gunjip.distance._pairwise import table_of
 from gunjip.distance._space import Items, Space, check_square
 
 METHOD = rules.one_of(*_core.LINKAGE_METHODS)
-_RULES = {"method": METHOD, "metric": METRIC, "optimal_ordering": rules.BOOLEAN, "n_jobs": rules.N_JOBS}
+_RULES = {
+    "method": METHOD,
+    "metric": METRIC,
+    "optimal_ordering": rules.BOOLEAN,
+    "n_jobs": rules.N_JOBS,
+}
 _MOST_TABLED = 8000
 
 
-def measured_once(ctx: _core.Context, space: Space, items: Items) -> tuple[_core.Metric, _core.Items]:
+def measured_once(
+    ctx: _core.Context, space: Space, items: Items
+) -> tuple[_core.Metric, _core.Items]:
     """For a spanning tree, which measures some pairs several times: a slow metric's table."""
     if space.name not in ("custom", "dtw") or items.count > _MOST_TABLED:
         return space.metric(), items.core
@@ -25,20 +32,39 @@ def measured_once(ctx: _core.Context, space: Space, items: Items) -> tuple[_core
     return Space("precomputed", {}).metric(), _core.Items(items.count, table)
 
 
-def agglomerate(ctx: _core.Context, space: Space, items: Items, method: str, weights: NDArray[np.float64] | None = None, pairs: NDArray[np.int64] | None = None) -> NDArray[np.float64]:
+def agglomerate(
+    ctx: _core.Context,
+    space: Space,
+    items: Items,
+    method: str,
+    weights: NDArray[np.float64] | None = None,
+    pairs: NDArray[np.int64] | None = None,
+) -> NDArray[np.float64]:
     spanning = method == "single" and pairs is None
     metric, core = measured_once(ctx, space, items) if spanning else (space.metric(), items.core)
     return _core.linkage(ctx, metric, core, method, weights, pairs)
 
 
 def _is_condensed(y: Any, metric: Any) -> bool:
-    if metric in ("levenshtein", "edit", "dtw") or getattr(y, "ndim", 1) != 1 or hasattr(y, "columns"):
+    if (
+        metric in ("levenshtein", "edit", "dtw")
+        or getattr(y, "ndim", 1) != 1
+        or hasattr(y, "columns")
+    ):
         return False
-    first = next(iter(y), None)
+    first: Any = next(iter(y), None)
     return np.ndim(first) == 0 and np.asarray(first).dtype.kind in "biuf"
 
 
-def linkage(y: Any, method: str = "single", metric: Any = "euclidean", optimal_ordering: bool = False, *, n_jobs: int | None = None, **kwds: Any) -> NDArray[np.float64]:
+def linkage(
+    y: Any,
+    method: str = "single",
+    metric: Any = "euclidean",
+    optimal_ordering: bool = False,
+    *,
+    n_jobs: int | None = None,
+    **kwds: Any,
+) -> NDArray[np.float64]:
     """Merge the closest clusters in turn, and return the tree as SciPy's linkage matrix.
 
     Parameters
@@ -89,6 +115,8 @@ def linkage(y: Any, method: str = "single", metric: Any = "euclidean", optimal_o
         from scipy.cluster.hierarchy import optimal_leaf_ordering
 
         if not condensed:
-            table = items.source if space.name == "precomputed" else table_of(ctx, space, items, None)
+            table = (
+                items.source if space.name == "precomputed" else table_of(ctx, space, items, None)
+            )
             y = table[np.triu_indices(items.count, 1)]
         return np.asarray(optimal_leaf_ordering(matrix, y))

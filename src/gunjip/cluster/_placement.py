@@ -26,9 +26,18 @@ class Placement(Part):
 
     _prepared: tuple[Items | None, NDArray[Any], NDArray[Any]] | None = None
 
-    def __init__(self, space: Space, items: Items, method: str, labels: Labels, shares: NDArray[np.float64] | None = None) -> None:
+    def __init__(
+        self,
+        space: Space,
+        items: Items,
+        method: str,
+        labels: Labels,
+        shares: NDArray[np.float64] | None = None,
+    ) -> None:
         self.method, self.labels, self.shares = method, labels, shares
-        self.items = Searchable(None if space.name == "precomputed" else items.source, count=items.count)
+        self.items = Searchable(
+            None if space.name == "precomputed" else items.source, count=items.count
+        )
 
     def _prepare(self, space: Space) -> tuple[Items | None, NDArray[Any], NDArray[Any]]:
         """What to measure against, its order by cluster, and a factor for each distance."""
@@ -42,11 +51,17 @@ class Placement(Part):
         from scipy.sparse import csr_array
 
         means = csr_array((shares, (self.labels, np.arange(len(shares))))) @ source
-        return space.read(means), order, np.sqrt(sizes / (sizes + 1)) if self.method == "ward" else np.ones(len(sizes))
+        return (
+            space.read(means),
+            order,
+            np.sqrt(sizes / (sizes + 1)) if self.method == "ward" else np.ones(len(sizes)),
+        )
 
     def place(self, ctx: _core.Context, space: Space, queries: Items) -> Labels:
         if self.method == "single":
-            return self.labels[self.items.index(ctx, space).nearest(ctx, queries.core, 1, None)[1][:, 0]]
+            return self.labels[
+                self.items.index(ctx, space).nearest(ctx, queries.core, 1, None)[1][:, 0]
+            ]
         if self._prepared is None:
             self._prepared = self._prepare(space)
         targets, order, factors = self._prepared
@@ -67,7 +82,9 @@ class Placement(Part):
                 costs = np.maximum.reduceat(table, starts, axis=1)
             else:
                 costs = np.multiply(table, factors, out=None if targets is None else table)
-                costs = np.add.reduceat(costs, starts, axis=1) if len(factors) > len(starts) else costs
+                costs = (
+                    np.add.reduceat(costs, starts, axis=1) if len(factors) > len(starts) else costs
+                )
             labels[begin:end] = costs.argmin(axis=1)
         return labels
 

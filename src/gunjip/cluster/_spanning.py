@@ -69,7 +69,18 @@ class MSTClustering(MetricHierarchy):
         "deviations": rules.number(0),
     }
 
-    def __init__(self, n_clusters: int | None = 2, *, criterion: str = "longest", depth: int = 8, factor: float = 3.0, deviations: float = 3.0, metric: Any = "euclidean", metric_params: Mapping[str, Any] | None = None, n_jobs: int | None = None) -> None:
+    def __init__(
+        self,
+        n_clusters: int | None = 2,
+        *,
+        criterion: str = "longest",
+        depth: int = 8,
+        factor: float = 3.0,
+        deviations: float = 3.0,
+        metric: Any = "euclidean",
+        metric_params: Mapping[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
         self.n_clusters = n_clusters
         self.criterion = criterion
         self.depth = depth
@@ -83,15 +94,26 @@ class MSTClustering(MetricHierarchy):
         """Span the rows of `X`, and cut the tree."""
         space, items = self._fit_items(X)
         check_enough_rows(items.count, self.n_clusters or 1)
-        scores = None
+        scores: Any = None
         with items, self._context() as ctx:
             index = _core.Index(ctx, *measured_once(ctx, space, items), "auto")
             matrix, edges, _ = _core.spanning_tree(ctx, index, 1, 1)
             if self.n_clusters is None or self.criterion == "inconsistent":
-                scores = _core.inconsistency(ctx, matrix, edges, self.depth, self.factor, self.deviations)
-        count = self.n_clusters or 1 + int(np.greater(scores, 1).sum())
+                scores = _core.inconsistency(
+                    ctx, matrix, edges, self.depth, self.factor, self.deviations
+                )
+        count = self.n_clusters or 1 + int((scores > 1).sum())
         labels = cut_tree(matrix, count)[0] if scores is None else _pieces(edges, scores, count)
-        return self._set_fitted(items, labels_=labels, n_clusters_=int(count), linkage_=matrix, edges_=edges, inconsistency_=scores, _space=space, _placement=Placement(space, items, "single", labels))
+        return self._set_fitted(
+            items,
+            labels_=labels,
+            n_clusters_=int(count),
+            linkage_=matrix,
+            edges_=edges,
+            inconsistency_=scores,
+            _space=space,
+            _placement=Placement(space, items, "single", labels),
+        )
 
 
 def _pieces(edges: NDArray[np.int64], scores: NDArray[np.float64], count: int) -> Labels:

@@ -46,8 +46,12 @@ class MetricModel(Estimator):
         space, (items,) = Space.learn(self.metric, self._metric_params(), {"X": X}, self.n_jobs)
         check_square(space, items)
         algorithm = getattr(self, "algorithm", None)
-        if (algorithm == "kd_tree" and space.name not in BOXED) or (algorithm == "ball_tree" and space.name == "precomputed"):
-            raise ValueError(f"algorithm={algorithm!r} cannot serve the metric {self.metric!r}; use 'auto'.")
+        if (algorithm == "kd_tree" and space.name not in BOXED) or (
+            algorithm == "ball_tree" and space.name == "precomputed"
+        ):
+            raise ValueError(
+                f"algorithm={algorithm!r} cannot serve the metric {self.metric!r}; use 'auto'."
+            )
         return space, items
 
     def _new_items(self, X: Any) -> Items:

@@ -51,13 +51,28 @@ def _tables(
         yield (table_of(ctx, space, band, block) for block in across)
 
 
-def _row_sums(ctx: _core.Context, space: Space, rows: Items, columns: Items, weights: NDArray[Any] | None = None) -> NDArray[Any]:
-    parts = np.split(np.ones(columns.count) if weights is None else weights, range(_BLOCK, columns.count, _BLOCK))
+def _row_sums(
+    ctx: _core.Context,
+    space: Space,
+    rows: Items,
+    columns: Items,
+    weights: NDArray[Any] | None = None,
+) -> NDArray[Any]:
+    parts = np.split(
+        np.ones(columns.count) if weights is None else weights, range(_BLOCK, columns.count, _BLOCK)
+    )
     bands = _tables(ctx, space, rows, columns)
-    return np.concatenate([np.sum([np.einsum("ij,j->i", *pair) for pair in zip(band, parts, strict=True)], axis=0) for band in bands])
+    return np.concatenate(
+        [
+            np.sum([np.einsum("ij,j->i", *pair) for pair in zip(band, parts, strict=True)], axis=0)
+            for band in bands
+        ]
+    )
 
 
-def medoid_of(ctx: _core.Context, space: Space, items: Items, weights: NDArray[Any] | None = None) -> int:
+def medoid_of(
+    ctx: _core.Context, space: Space, items: Items, weights: NDArray[Any] | None = None
+) -> int:
     return int(_row_sums(ctx, space, items, items, weights).argmin())
 
 

@@ -97,9 +97,13 @@ class Space(Part):
         return self._metric
 
     def check(self, ctx: _core.Context, items: Items, n_fitted: int = 0) -> None:
-        """Refuse bad values, for a caller that will not have the core read all the items at once."""
+        """Refuse bad values, for a caller that will not have the core read them all at once."""
         if self.name != "custom":
-            like = _core.Items(n_fitted) if self.name == "precomputed" else self.read(items.source[:1]).core
+            like = (
+                _core.Items(n_fitted)
+                if self.name == "precomputed"
+                else self.read(items.source[:1]).core
+            )
             # With no labels set, this search reads its queries and does no more.
             _core.Index(ctx, self.metric(), like, "auto").lowest_label(ctx, items.core, 0)
 
@@ -196,7 +200,9 @@ class Space(Part):
 
 def check_square(space: Space, items: Items) -> None:
     if space.name == "precomputed" and items.count != items.n_cols:
-        raise ValueError(f"Precomputed distances must be square, but X has shape {items.source.shape}.")
+        raise ValueError(
+            f"Precomputed distances must be square, but X has shape {items.source.shape}."
+        )
 
 
 def _check_same_columns(first: Items | Table, other: Items | Table, name: str, metric: str) -> None:

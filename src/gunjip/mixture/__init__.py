@@ -3,4 +3,4 @@
 from gunjip.mixture._bayesian import BayesianGaussianMixture
 from gunjip.mixture._gaussian import GaussianMixture
 
-__all__ = ['BayesianGaussianMixture', 'GaussianMixture']
+__all__ = ["BayesianGaussianMixture", "GaussianMixture"]

@@ -3,4 +3,4 @@
 from gunjip.neighbors._kdtree import KDTree
 from gunjip.neighbors._nearest import NearestNeighbors
 
-__all__ = ['KDTree', 'NearestNeighbors']
+__all__ = ["KDTree", "NearestNeighbors"]

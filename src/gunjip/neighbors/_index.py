@@ -16,7 +16,14 @@ class Searchable(Part):
 
     _core_index: _core.Index | None = None
 
-    def __init__(self, source: Any, algorithm: str = "auto", labels: NDArray[np.int64] | None = None, *, count: int = 0) -> None:
+    def __init__(
+        self,
+        source: Any,
+        algorithm: str = "auto",
+        labels: NDArray[np.int64] | None = None,
+        *,
+        count: int = 0,
+    ) -> None:
         """Without a source, the items are the `count` columns of precomputed distances."""
         self.source, self.algorithm, self.labels, self.count = source, algorithm, labels, count
 

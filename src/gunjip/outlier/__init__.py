@@ -2,4 +2,4 @@
 
 from gunjip.outlier._lof import LocalOutlierFactor
 
-__all__ = ['LocalOutlierFactor']
+__all__ = ["LocalOutlierFactor"]

@@ -16,8 +16,10 @@ typedef struct {
     gj_kmeans_summary *summary;
 } bisection;
 
-/* Runs k-means with `k` of 1 or 2 on a node's rows, and makes nodes of its clusters from `first`. */
-static gj_status cluster_part(gj_context *ctx, const bisection *b, part whole, int64_t k, int64_t first)
+/* Runs k-means with `k` of 1 or 2 on a node's rows, and makes nodes of its clusters from `first`.
+ */
+static gj_status cluster_part(gj_context *ctx, const bisection *b, part whole, int64_t k,
+                              int64_t first)
 {
     gj_mark mark = gj_here(ctx);
     const int64_t count = whole.end - whole.begin, cols = b->data.points.x.cols;
@@ -63,7 +65,8 @@ static gj_status cluster_part(gj_context *ctx, const bisection *b, part whole, i
     }
     GJ_COPY(rows + sizes[0], spare, sizes[1]);
     for (int64_t c = 0; c < k; c++)
-        b->parts[first + c] = (part){whole.begin + c * sizes[0], c ? whole.end : whole.begin + sizes[0], inertias[c]};
+        b->parts[first + c] =
+            (part){whole.begin + c * sizes[0], c ? whole.end : whole.begin + sizes[0], inertias[c]};
     return gj_release(ctx, mark, GJ_OK);
 }
 
@@ -76,13 +79,20 @@ static double score_of(const bisection *b, int64_t node)
     return own->inertia == 0 ? 0 : b->options->by_size ? weight : own->inertia;
 }
 
-static gj_status fit(gj_context *ctx, const gj_matrix *x, const double *weights, bisection *b, int32_t *labels)
+static gj_status fit(gj_context *ctx, const gj_matrix *x, const double *weights, bisection *b,
+                     int32_t *labels)
 {
     const gj_bisecting_model *model = b->model;
-    GJ_REQUIRE(ctx, b->options && model && model->centers && model->children && model->scores && labels && b->summary, "an argument is null");
+    GJ_REQUIRE(ctx,
+               b->options && model && model->centers && model->children && model->scores &&
+                   labels && b->summary,
+               "an argument is null");
     const int64_t k = b->options->kmeans.n_clusters;
-    GJ_REQUIRE(ctx, b->options->kmeans.metric == GJ_KMEANS_EUCLIDEAN && b->options->kmeans.init != GJ_INIT_GIVEN && model->n_clusters == k,
-               "bisecting takes no cosine metric and no given centres, and its model must have n_clusters");
+    GJ_REQUIRE(ctx,
+               b->options->kmeans.metric == GJ_KMEANS_EUCLIDEAN &&
+                   b->options->kmeans.init != GJ_INIT_GIVEN && model->n_clusters == k,
+               "bisecting takes no cosine metric and no given centres, and its model must have "
+               "n_clusters");
     GJ_TRY(gj_dataset_init(ctx, &b->data, x, weights, false));
     GJ_TRY(gj_dataset_survey(ctx, &b->data));
     GJ_TRY(gj_kmeans_check(ctx, &b->options->kmeans, x->rows, x->cols));
@@ -128,10 +138,12 @@ static gj_status fit(gj_context *ctx, const gj_matrix *x, const double *weights,
     return GJ_OK;
 }
 
-gj_status gj_bisecting_fit(gj_context *ctx, const gj_matrix *x, const double *weights, const gj_bisecting_options *options,
-                           const gj_bisecting_model *model, int32_t *labels, gj_kmeans_summary *summary)
+gj_status gj_bisecting_fit(gj_context *ctx, const gj_matrix *x, const double *weights,
+                           const gj_bisecting_options *options, const gj_bisecting_model *model,
+                           int32_t *labels, gj_kmeans_summary *summary)
 {
-    return GJ_PUBLIC_CALL(ctx, fit(ctx, x, weights, &(bisection){options, model, .summary = summary}, labels));
+    return GJ_PUBLIC_CALL(
+        ctx, fit(ctx, x, weights, &(bisection){options, model, .summary = summary}, labels));
 }
 
 typedef struct {
@@ -153,28 +165,37 @@ static void descend(void *shared, gj_chunk chunk)
     for (;;) {
         int64_t left = 0;
         for (int64_t i = 0; i < count; i++) {
-            const int32_t row = rows[left] = rows[i], next = nodes[row] = (int32_t)job->children[nodes[row]];
+            const int32_t row = rows[left] = rows[i],
+                          next = nodes[row] = (int32_t)job->children[nodes[row]];
             job->labels[chunk.begin + row] = -next;
             left += next > 0;
         }
         if (!(count = left))
             return;
         for (int side = 0; side < 2; side++) {
-            gj_targets targets = {gj_center(centers, side), centers->targets.lengths ? centers->targets.lengths + 2 * side : NULL};
-            centers->exact->to_labels(centers->points, chunk.begin, rows, count, targets, nodes, distances[side]);
+            gj_targets targets = {gj_center(centers, side),
+                                  centers->targets.lengths ? centers->targets.lengths + 2 * side
+                                                           : NULL};
+            centers->exact->to_labels(centers->points, chunk.begin, rows, count, targets, nodes,
+                                      distances[side]);
         }
         for (int64_t i = 0; i < count; i++)
             nodes[rows[i]] += distances[1][i] < distances[0][i];
     }
 }
 
-static gj_status predict(gj_context *ctx, const gj_bisecting_model *model, const gj_matrix *x, int32_t *labels)
+static gj_status predict(gj_context *ctx, const gj_bisecting_model *model, const gj_matrix *x,
+                         int32_t *labels)
 {
-    GJ_REQUIRE(ctx, model && model->centers && model->children && model->n_clusters >= 1 && model->n_clusters < 1 << 30 && labels, "an argument is null or out of range");
+    GJ_REQUIRE(ctx,
+               model && model->centers && model->children && model->n_clusters >= 1 &&
+                   model->n_clusters < 1 << 30 && labels,
+               "an argument is null or out of range");
     const int64_t nodes = 2 * model->n_clusters - 1;
     for (int64_t node = 0; node < nodes; node++) {
         const int64_t child = model->children[node];
-        GJ_REQUIRE(ctx, child > 0 ? child > node && child < nodes - 1 : child > -model->n_clusters, "the tree is malformed");
+        GJ_REQUIRE(ctx, child > 0 ? child > node && child < nodes - 1 : child > -model->n_clusters,
+                   "the tree is malformed");
     }
     gj_points points;
     descent job = {.children = model->children, .labels = labels};
@@ -186,7 +207,8 @@ static gj_status predict(gj_context *ctx, const gj_bisecting_model *model, const
     return gj_run(ctx, &plan, descend, &job);
 }
 
-gj_status gj_bisecting_predict(gj_context *ctx, const gj_bisecting_model *model, const gj_matrix *x, int32_t *labels)
+gj_status gj_bisecting_predict(gj_context *ctx, const gj_bisecting_model *model, const gj_matrix *x,
+                               int32_t *labels)
 {
     return GJ_PUBLIC_CALL(ctx, predict(ctx, model, x, labels));
 }

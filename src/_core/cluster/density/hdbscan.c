@@ -3,11 +3,11 @@
 
 typedef struct {
     int64_t parent, size, label;
-    int64_t owner;    /* the selected cluster at or above it, or -1 */
+    int64_t owner; /* the selected cluster at or above it, or -1 */
     double birth, stability, below;
-    double death;     /* the highest finite level at which anything leaves it */
-    double densest;   /* the same over all its descendants */
-    double loosest;   /* the lowest at which an item leaves it or them */
+    double death;   /* the highest finite level at which anything leaves it */
+    double densest; /* the same over all its descendants */
+    double loosest; /* the lowest at which an item leaves it or them */
     bool has_children, chosen;
 } cluster;
 
@@ -65,7 +65,8 @@ static void condense(condenser *c)
         const double level = top.fall >= 0 ? top.fall : 1 / c->linkage[4 * row + 2];
         cluster *own = &c->clusters[top.cluster];
         if (top.fall < 0 && top.top == row) {
-            own->stability += (level - own->birth) * (c->linkage[4 * row + 3] - (top.large_parts == 1 ? top.staying : 0));
+            own->stability += (level - own->birth) *
+                              (c->linkage[4 * row + 3] - (top.large_parts == 1 ? top.staying : 0));
             own->densest = own->death = level < INFINITY ? level : own->death;
         }
         for (int side = 0; side < 2; side++) {
@@ -79,8 +80,10 @@ static void condense(condenser *c)
             part->cluster = top.cluster;
             part->fall = size < c->options->min_cluster_size ? level : -1;
             if (part->fall < 0 && top.large_parts > 1 && !continues(c, row, child)) {
-                c->rows[n + c->count - 1] = (gj_condensed_row){n + top.cluster, n + c->count, level, size};
-                c->clusters[part->cluster = (int32_t)c->count++] = (cluster){top.cluster, size, .birth = level, .loosest = INFINITY};
+                c->rows[n + c->count - 1] =
+                    (gj_condensed_row){n + top.cluster, n + c->count, level, size};
+                c->clusters[part->cluster = (int32_t)c->count++] =
+                    (cluster){top.cluster, size, .birth = level, .loosest = INFINITY};
                 own->has_children = true;
             }
         }
@@ -94,7 +97,8 @@ static int64_t select_clusters(const condenser *c)
     for (int64_t i = c->count - 1; i >= 0; i--) {
         cluster *own = &c->clusters[i], *parent = &c->clusters[GJ_MAX(own->parent, 0)];
         const bool fits = !options->max_cluster_size || own->size <= options->max_cluster_size;
-        const bool wins = options->leaves ? !own->has_children : fits && own->stability >= own->below;
+        const bool wins =
+            options->leaves ? !own->has_children : fits && own->stability >= own->below;
         own->chosen = (own->chosen || wins) && (i || options->allow_single_cluster);
         /* One that parted too low passes the choice up, as far as it may go. */
         if (i && own->chosen && own->birth * options->epsilon > 1)
@@ -106,17 +110,24 @@ static int64_t select_clusters(const condenser *c)
     int64_t labels = 0;
     for (int64_t i = 0; i < c->count; i++) {
         cluster *own = &c->clusters[i];
-        own->owner = i && c->clusters[own->parent].owner >= 0 ? c->clusters[own->parent].owner : own->chosen ? i : -1;
+        own->owner = i && c->clusters[own->parent].owner >= 0 ? c->clusters[own->parent].owner
+                     : own->chosen                            ? i
+                                                              : -1;
         own->label = own->owner == i ? labels++ : -1;
     }
     return labels;
 }
 
-static gj_status hdbscan(gj_context *ctx, const double *linkage, int64_t n, const gj_hdbscan_options *options, gj_hdbscan_result *out)
+static gj_status hdbscan(gj_context *ctx, const double *linkage, int64_t n,
+                         const gj_hdbscan_options *options, gj_hdbscan_result *out)
 {
     GJ_TRY(gj_check_linkage(ctx, linkage, n));
-    GJ_REQUIRE(ctx, options && out && out->labels && out->probabilities && out->outlier_scores && out->tree && out->reaches, "the options or an output is null");
-    GJ_REQUIRE(ctx, options->min_cluster_size >= 2 && options->epsilon >= 0, "min_cluster_size is below 2, or epsilon is negative");
+    GJ_REQUIRE(ctx,
+               options && out && out->labels && out->probabilities && out->outlier_scores &&
+                   out->tree && out->reaches,
+               "the options or an output is null");
+    GJ_REQUIRE(ctx, options->min_cluster_size >= 2 && options->epsilon >= 0,
+               "min_cluster_size is below 2, or epsilon is negative");
     condenser c = {linkage, n, .options = options, .rows = out->tree};
     GJ_ALLOC(ctx, c.splits, n);
     GJ_ALLOC(ctx, c.clusters, 2 * n / options->min_cluster_size + 1);
@@ -128,11 +139,14 @@ static gj_status hdbscan(gj_context *ctx, const double *linkage, int64_t n, cons
     const double root_level = options->epsilon > 0 ? 1 / options->epsilon : c.clusters[0].death;
     for (int64_t i = 0; out->n_clusters && i < c.count; i++)
         if (c.clusters[i].label >= 0)
-            out->reaches[c.clusters[i].label] = 1 / (i ? fmax(c.clusters[i].birth, c.clusters[i].loosest / 2) : root_level);
+            out->reaches[c.clusters[i].label] =
+                1 / (i ? fmax(c.clusters[i].birth, c.clusters[i].loosest / 2) : root_level);
     for (int64_t item = 0; item < n; item++) {
-        const cluster *own = &c.clusters[c.rows[item].parent - n], *owner = &c.clusters[GJ_MAX(own->owner, 0)];
+        const cluster *own = &c.clusters[c.rows[item].parent - n],
+                      *owner = &c.clusters[GJ_MAX(own->owner, 0)];
         const double level = c.rows[item].level;
-        const bool noise = !out->n_clusters || own->owner < 0 || (own->owner == 0 && level < root_level);
+        const bool noise =
+            !out->n_clusters || own->owner < 0 || (own->owner == 0 && level < root_level);
         out->labels[item] = noise ? -1 : owner->label;
         out->probabilities[item] = noise ? 0 : level >= owner->death ? 1 : level / owner->death;
         out->outlier_scores[item] = level >= own->densest ? 0 : 1 - level / own->densest;
@@ -140,7 +154,8 @@ static gj_status hdbscan(gj_context *ctx, const double *linkage, int64_t n, cons
     return GJ_OK;
 }
 
-gj_status gj_hdbscan(gj_context *ctx, const double *linkage, int64_t n, const gj_hdbscan_options *options, gj_hdbscan_result *result)
+gj_status gj_hdbscan(gj_context *ctx, const double *linkage, int64_t n,
+                     const gj_hdbscan_options *options, gj_hdbscan_result *result)
 {
     return GJ_PUBLIC_CALL(ctx, hdbscan(ctx, linkage, n, options, result));
 }

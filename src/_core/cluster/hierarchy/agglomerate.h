@@ -19,7 +19,8 @@ static inline bool gj_is_reducible(gj_linkage_method method)
 }
 
 /* The cost from the union of a and b to another cluster (Lance and Williams, 1967). */
-GJ_INLINE double gj_combine(gj_linkage_method method, double to_a, double to_b, double between, double a, double b, double other)
+GJ_INLINE double gj_combine(gj_linkage_method method, double to_a, double to_b, double between,
+                            double a, double b, double other)
 {
     switch (method) {
     case GJ_SINGLE:
@@ -51,9 +52,12 @@ gj_status gj_init_centers(gj_context *ctx, const gj_space *space, double **cente
 /* Makes `a` the union. */
 void gj_merge_centers(gj_agglomeration *state, double *centers, int64_t cols, int64_t a, int64_t b);
 
-/* Each appends the merges. The table is condensed, and is overwritten. */
-gj_status gj_merge_by_table(gj_context *ctx, gj_agglomeration *state, double *table);
+/* Each appends the merges. The table is condensed, over the items in `order` if that is not null,
+ * and is overwritten. */
+gj_status gj_merge_by_table(gj_context *ctx, gj_agglomeration *state, double *table,
+                            const int32_t *order);
 gj_status gj_merge_by_centers(gj_context *ctx, gj_agglomeration *state, const gj_space *space);
-gj_status gj_merge_connected(gj_context *ctx, gj_agglomeration *state, const gj_space *space, const int64_t *pairs, int64_t n_pairs);
+gj_status gj_merge_connected(gj_context *ctx, gj_agglomeration *state, const gj_space *space,
+                             const int64_t *pairs, int64_t n_pairs);
 
 #endif

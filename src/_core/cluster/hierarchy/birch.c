@@ -16,7 +16,8 @@ typedef struct {
     gj_keeper memory;
 } kept_tree;
 
-/* Frees a subtree, and lists its subclusters and the radius that each would have with its nearest. */
+/* Frees a subtree, and lists its subclusters and the radius that each would have with its nearest.
+ */
 static void take_apart(birch *b, gj_cf_node *node)
 {
     gj_cf_tree *tree = &b->tree;
@@ -37,7 +38,8 @@ static gj_status absorb_outliers(birch *b)
 {
     const int64_t width = b->tree.cols + 2;
     int64_t left = 0;
-    for (const double *feature = b->outliers; feature < b->outliers + b->n_outliers * width; feature += width)
+    for (const double *feature = b->outliers; feature < b->outliers + b->n_outliers * width;
+         feature += width)
         if (gj_cf_absorbs(&b->tree, feature))
             GJ_TRY(gj_cf_insert(&b->tree, feature));
         else
@@ -60,7 +62,8 @@ static gj_status rebuild(birch *b)
     for (int64_t i = 0; i < b->n_leaves; i++)
         light += b->leaves[i * width] * b->options->outlier_fraction / (double)b->n_leaves;
     GJ_TRY(gj_cf_new_node(tree, true, &tree->root));
-    for (const double *feature = b->leaves; feature < b->leaves + b->n_leaves * width; feature += width)
+    for (const double *feature = b->leaves; feature < b->leaves + b->n_leaves * width;
+         feature += width)
         if (feature[GJ_CF_WEIGHT] < light && b->n_outliers < b->outlier_room)
             GJ_COPY(b->outliers + b->n_outliers++ * width, feature, width);
         else
@@ -87,7 +90,10 @@ static gj_status unflatten(birch *b, const gj_birch_tree *flat)
     gj_cf_tree *tree = &b->tree;
     gj_context *ctx = tree->ctx;
     const int64_t width = tree->cols + 2, inner = flat->n_entries - flat->n_subclusters;
-    GJ_REQUIRE(ctx, flat->cols == tree->cols && flat->node_sizes && flat->entries && flat->n_subclusters >= 0 && inner >= 0 && flat->n_nodes == inner + 1 && flat->threshold >= 0,
+    GJ_REQUIRE(ctx,
+               flat->cols == tree->cols && flat->node_sizes && flat->entries &&
+                   flat->n_subclusters >= 0 && inner >= 0 && flat->n_nodes == inner + 1 &&
+                   flat->threshold >= 0,
                "the tree is malformed, or has other columns than X");
     gj_cf_node **nodes;
     GJ_ALLOC(ctx, nodes, flat->n_nodes);
@@ -96,11 +102,16 @@ static gj_status unflatten(birch *b, const gj_birch_tree *flat)
     int64_t entry = 0;
     for (int64_t i = 0; i < flat->n_nodes; i++) {
         const int64_t size = flat->node_sizes[i];
-        GJ_REQUIRE(ctx, size <= tree->branching, "branching_factor is below that of the fitted tree");
+        GJ_REQUIRE(ctx, size <= tree->branching,
+                   "branching_factor is below that of the fitted tree");
         nodes[i]->leaf = entry >= inner;
-        GJ_REQUIRE(ctx, size >= (flat->n_entries > 0) && entry >= i && entry + size <= (nodes[i]->leaf ? flat->n_entries : inner), "the tree is malformed");
+        GJ_REQUIRE(ctx,
+                   size >= (flat->n_entries > 0) && entry >= i &&
+                       entry + size <= (nodes[i]->leaf ? flat->n_entries : inner),
+                   "the tree is malformed");
         for (; nodes[i]->count < size; entry++)
-            gj_cf_append(tree, nodes[i], flat->entries + entry * width, nodes[i]->leaf ? NULL : nodes[entry + 1]);
+            gj_cf_append(tree, nodes[i], flat->entries + entry * width,
+                         nodes[i]->leaf ? NULL : nodes[entry + 1]);
     }
     GJ_REQUIRE(ctx, entry == flat->n_entries, "the tree is malformed");
     tree->root = nodes[0];
@@ -125,7 +136,8 @@ static gj_status flatten(const birch *b, gj_birch_tree **out)
     GJ_ALLOC(ctx, kept, 1);
     GJ_ALLOC(ctx, sizes, tree->n_nodes);
     GJ_ALLOC(ctx, entries, (n_entries + b->n_outliers) * width);
-    kept->tree = (gj_birch_tree){tree->cols, tree->n_nodes, n_entries, tree->n_subclusters, b->n_outliers, b->threshold, sizes, entries};
+    kept->tree = (gj_birch_tree){tree->cols,    tree->n_nodes, n_entries, tree->n_subclusters,
+                                 b->n_outliers, b->threshold,  sizes,     entries};
     queue[0] = tree->root;
     for (int64_t i = 0, queued = 1; i < queued; i++)
         for (int64_t entry = 0; entry < (sizes[i] = queue[i]->count); entry++, entries += width) {
@@ -139,23 +151,30 @@ static gj_status flatten(const birch *b, gj_birch_tree **out)
     return GJ_OK;
 }
 
-static gj_status insert(gj_context *ctx, const gj_birch_tree *before, const gj_matrix *x, const double *weights,
-                        const gj_birch_options *options, gj_birch_tree **after)
+static gj_status insert(gj_context *ctx, const gj_birch_tree *before, const gj_matrix *x,
+                        const double *weights, const gj_birch_options *options,
+                        gj_birch_tree **after)
 {
-    GJ_REQUIRE(ctx, options && after && options->threshold >= 0 && options->branching_factor >= 2 && options->branching_factor <= 1 << 20 &&
-                   options->max_subclusters >= 0 && options->max_subclusters <= INT32_MAX && options->outlier_fraction >= 0 && options->outlier_fraction < 1 &&
-                   (!before || before->n_outliers >= 0),
+    GJ_REQUIRE(ctx,
+               options && after && options->threshold >= 0 && options->branching_factor >= 2 &&
+                   options->branching_factor <= 1 << 20 && options->max_subclusters >= 0 &&
+                   options->max_subclusters <= INT32_MAX && options->outlier_fraction >= 0 &&
+                   options->outlier_fraction < 1 && (!before || before->n_outliers >= 0),
                "an argument is null, or an option is out of range");
     double lightest, heaviest, *feature;
     GJ_TRY(gj_check_shape(ctx, x));
-    GJ_TRY(before ? gj_check_values(ctx, x, "X", NULL) : gj_dataset_survey(ctx, &(gj_dataset){{*x, NULL}, .total_weight = 1}));
+    GJ_TRY(before ? gj_check_values(ctx, x, "X", NULL)
+                  : gj_dataset_survey(ctx, &(gj_dataset){{*x, NULL}, .total_weight = 1}));
     GJ_TRY(gj_check_weights(ctx, weights, x->rows, &lightest, &heaviest));
     GJ_REQUIRE(ctx, heaviest > 0 || before, "sample_weight is zero for every row");
     GJ_REQUIRE(ctx, heaviest <= 1e15, "sample_weight must not exceed 1e15");
-    birch b = {.options = options, .threshold = options->threshold, .outlier_room = options->outlier_fraction > 0 ? options->max_subclusters : 0};
+    birch b = {.options = options,
+               .threshold = options->threshold,
+               .outlier_room = options->outlier_fraction > 0 ? options->max_subclusters : 0};
     GJ_TRY(gj_cf_init(ctx, &b.tree, x->cols, options));
     GJ_ALLOC(ctx, feature, x->cols + 2);
-    GJ_ALLOC(ctx, b.outliers, GJ_MAX(b.outlier_room, before ? before->n_outliers : 0) * (x->cols + 2));
+    GJ_ALLOC(ctx, b.outliers,
+             GJ_MAX(b.outlier_room, before ? before->n_outliers : 0) * (x->cols + 2));
     GJ_TRY(before ? unflatten(&b, before) : gj_cf_new_node(&b.tree, true, &b.tree.root));
     const int64_t between_polls = 1 + (1 << 20) / (x->cols * options->branching_factor);
     for (int64_t row = 0, next_poll = 0; row < x->rows; row++) {
@@ -175,8 +194,9 @@ static gj_status insert(gj_context *ctx, const gj_birch_tree *before, const gj_m
     return flatten(&b, after);
 }
 
-gj_status gj_birch_insert(gj_context *ctx, const gj_birch_tree *before, const gj_matrix *x, const double *weights,
-                          const gj_birch_options *options, gj_birch_tree **after)
+gj_status gj_birch_insert(gj_context *ctx, const gj_birch_tree *before, const gj_matrix *x,
+                          const double *weights, const gj_birch_options *options,
+                          gj_birch_tree **after)
 {
     return GJ_PUBLIC_CALL(ctx, insert(ctx, before, x, weights, options, after));
 }

@@ -11,13 +11,13 @@ typedef struct {
     gj_agglomeration *state;
     int64_t cols, alive;
     double *centers, *heights, *costs;
-    int32_t *partners;
+    int32_t *partners, *items;
     int32_t *versions; /* rises at each merge; -1 once absorbed */
 
     gj_mark before_index;
     gj_index index;
-    int32_t *indexed;   /* the cluster at each position, or -1 once it has changed */
-    int32_t *positions; /* by cluster; -1 for one made since */
+    int32_t *indexed;      /* the cluster at each position, or -1 once it has changed */
+    int32_t *positions;    /* by cluster; -1 for one made since */
     double *node_inverses; /* under Ward, the largest inverse size below each node */
     int32_t *recent;
     int64_t n_recent;
@@ -29,7 +29,8 @@ gj_status gj_init_centers(gj_context *ctx, const gj_space *space, double **cente
 {
     const int64_t cols = space->points.x.cols;
     double *origin;
-    GJ_TRY(gj_require_memory(ctx, 24 * (double)space->count * (double)cols, "This linkage's dense centres", "reduce the columns first"));
+    GJ_TRY(gj_require_memory(ctx, 24 * (double)space->count * (double)cols,
+                             "This linkage's dense centres", "reduce the columns first"));
     GJ_ALLOC(ctx, *centers, space->count * cols);
     GJ_ALLOC(ctx, origin, cols);
     GJ_TRY(gj_median_point(ctx, &space->points, origin));
@@ -43,7 +44,8 @@ gj_status gj_init_centers(gj_context *ctx, const gj_space *space, double **cente
 
 void gj_merge_centers(gj_agglomeration *state, double *centers, int64_t cols, int64_t a, int64_t b)
 {
-    const double share = state->method == GJ_MEDIAN ? 0.5 : state->sizes[b] / (state->sizes[a] + state->sizes[b]);
+    const double share =
+        state->method == GJ_MEDIAN ? 0.5 : state->sizes[b] / (state->sizes[a] + state->sizes[b]);
     for (int64_t j = 0; j < cols; j++)
         centers[a * cols + j] += share * (centers[b * cols + j] - centers[a * cols + j]);
     state->sizes[a] += state->sizes[b];
@@ -72,7 +74,8 @@ static gj_status rebuild(center_set *set)
     gj_release(ctx, set->before_index, GJ_OK);
     gj_items items;
     GJ_TRY(gather(set, living, count, &items));
-    GJ_TRY(gj_index_init(ctx, &set->index, &(gj_metric){.kind = GJ_SQEUCLIDEAN}, &items, GJ_SEARCH_AUTO, false));
+    GJ_TRY(gj_index_init(ctx, &set->index, &(gj_metric){.kind = GJ_SQEUCLIDEAN}, &items,
+                         GJ_SEARCH_AUTO, false));
     GJ_ALLOC(ctx, set->node_inverses, tree->n_nodes);
     for (int32_t position = 0; position < count; position++)
         set->positions[set->indexed[position] = living[tree->items[position]]] = position;
@@ -81,7 +84,9 @@ static gj_status rebuild(center_set *set)
         double least = INFINITY, *inverses = set->node_inverses;
         for (int32_t position = node->begin; !node->children && position < node->end; position++)
             least = GJ_MIN(least, set->state->sizes[set->indexed[position]]);
-        inverses[number] = node->children ? fmax(inverses[node->children], inverses[node->children + 1]) : 1 / least;
+        inverses[number] = node->children
+                               ? fmax(inverses[node->children], inverses[node->children + 1])
+                               : 1 / least;
     }
     set->n_recent = 0;
     set->scanned = 0;
@@ -95,11 +100,14 @@ typedef struct {
 } batch_state;
 
 /* A tie goes by the bits in which the numbers differ, which pairs equidistant clusters off. */
-GJ_INLINE bool consider(const center_set *set, batch_state *state, uint64_t lane, int32_t other, double squared)
+GJ_INLINE bool consider(const center_set *set, batch_state *state, uint64_t lane, int32_t other,
+                        double squared)
 {
     const int32_t own = state->clusters[lane];
-    const double cost = gj_center_cost(set->state->method, squared, set->state->sizes[own], set->state->sizes[other]);
-    if (other == own || cost > state->costs[lane] || (cost == state->costs[lane] && (own ^ other) > (own ^ state->partners[lane])))
+    const double cost = gj_center_cost(set->state->method, squared, set->state->sizes[own],
+                                       set->state->sizes[other]);
+    if (other == own || cost > state->costs[lane] ||
+        (cost == state->costs[lane] && (own ^ other) > (own ^ state->partners[lane])))
         return false;
     state->costs[lane] = cost;
     state->partners[lane] = other;
@@ -108,7 +116,10 @@ GJ_INLINE bool consider(const center_set *set, batch_state *state, uint64_t lane
 
 GJ_INLINE double limit_of(const center_set *set, const batch_state *state, uint64_t lane)
 {
-    return state->costs[lane] * (set->state->method == GJ_WARD ? (state->inverses[lane] + state->node_inverse) * (0.5 + GJ_ROUGHNESS) : 1);
+    return state->costs[lane] *
+           (set->state->method == GJ_WARD
+                ? (state->inverses[lane] + state->node_inverse) * (0.5 + GJ_ROUGHNESS)
+                : 1);
 }
 
 static uint64_t enter(gj_walk *walk, int32_t node, uint64_t lanes)
@@ -125,8 +136,10 @@ static void meet(gj_walk *walk, const gj_meeting *found, int count)
 {
     const center_set *set = walk->job;
     for (const gj_meeting *site = found; site < found + count; site++)
-        GJ_EACH_LANE(lane, set->indexed[site->position] < 0 ? 0 : site->lanes)
-            if (site->distances[lane] <= walk->limits[lane] && consider(set, walk->state, lane, set->indexed[site->position], site->distances[lane]))
+        GJ_EACH_LANE (lane, set->indexed[site->position] < 0 ? 0 : site->lanes)
+            if (site->distances[lane] <= walk->limits[lane] &&
+                consider(set, walk->state, lane, set->indexed[site->position],
+                         site->distances[lane]))
                 walk->limits[lane] = limit_of(set, walk->state, lane);
 }
 
@@ -136,13 +149,16 @@ static void search_batch(gj_walk *walk)
     const gj_exact_kernels *exact = gj_exact_kernels_for(set->ctx);
     batch_state state;
     for (int lane = 0; lane < walk->count; lane++) {
-        const int32_t own = state.clusters[lane] = set->asking ? set->asking[walk->queries[lane]] : set->indexed[walk->queries[lane]];
+        const int32_t own = state.clusters[lane] =
+            set->asking ? set->asking[walk->queries[lane]] : set->indexed[walk->queries[lane]];
         state.partners[lane] = own;
         state.costs[lane] = INFINITY;
         state.inverses[lane] = 1 / set->state->sizes[own];
         for (const int32_t *other = set->recent; other < set->recent + set->n_recent; other++)
             if (set->versions[*other] >= 0)
-                consider(set, &state, (uint64_t)lane, *other, exact->between(set->centers + own * set->cols, set->centers + *other * set->cols, set->cols));
+                consider(set, &state, (uint64_t)lane, *other,
+                         exact->between(set->centers + own * set->cols,
+                                        set->centers + *other * set->cols, set->cols));
     }
     gj_walk_tree(walk, (gj_visitor){enter, meet, true}, &state);
     for (int lane = 0; lane < walk->count; lane++) {
@@ -179,7 +195,7 @@ static void merge(center_set *set, int32_t a, int32_t b, double cost)
 {
     const bool rises = gj_is_reducible(set->state->method);
     set->heights[a] = rises ? fmax(cost, fmax(set->heights[a], set->heights[b])) : cost;
-    gj_add_merge(&set->state->merges, a, b, set->heights[a]);
+    gj_add_merge(&set->state->merges, set->items[a], set->items[b], set->heights[a]);
     gj_merge_centers(set->state, set->centers, set->cols, a, b);
     if (set->positions[b] >= 0)
         set->indexed[set->positions[b]] = -1;
@@ -212,12 +228,12 @@ static void join_ring(ring *rings, uint32_t entry, uint32_t head)
 }
 
 /* Merging never brings a cluster closer under Ward, so all mutual nearest neighbours merge at once,
- * and only those who lose their partner search again. With ties, it is enough that each of a pair is
- * one of the other's nearest. */
+ * and only those who lose their partner search again. With ties, it is enough that each of a pair
+ * is one of the other's nearest. */
 static gj_status merge_in_rounds(center_set *set, int32_t *searching)
 {
     gj_context *ctx = set->ctx;
-    const uint32_t n = (uint32_t)set->state->count;
+    const uint32_t n = (uint32_t)set->alive;
     int32_t *changed, *rounds;
     ring *rings;
     GJ_ALLOC(ctx, rings, 2 * (int64_t)n);
@@ -242,7 +258,8 @@ static gj_status merge_in_rounds(center_set *set, int32_t *searching)
             merge(set, a, b, set->costs[a]);
         }
         for (int32_t i = count = 0; i < merged; i++) {
-            for (const uint32_t head = n + (uint32_t)changed[i]; rings[head].next != head; leave_ring(rings, rings[head].next))
+            for (const uint32_t head = n + (uint32_t)changed[i]; rings[head].next != head;
+                 leave_ring(rings, rings[head].next))
                 searching[count++] = (int32_t)rings[head].next;
             if (i % 2 == 0)
                 searching[count++] = changed[i];
@@ -261,8 +278,8 @@ static gj_status merge_in_order(center_set *set, const int32_t *clusters)
 {
     gj_heap heap;
     int32_t *seen; /* the partner's version */
-    GJ_TRY(gj_heap_init(set->ctx, &heap, set->state->count));
-    GJ_ALLOC(set->ctx, seen, set->state->count);
+    GJ_TRY(gj_heap_init(set->ctx, &heap, set->alive));
+    GJ_ALLOC(set->ctx, seen, set->alive);
     set->before_index = gj_here(set->ctx);
     int32_t top = 0;
     for (int64_t count = set->alive; set->alive > 1; clusters = &top, count = 1) {
@@ -278,6 +295,25 @@ static gj_status merge_in_order(center_set *set, const int32_t *clusters)
         }
     }
     return GJ_OK;
+}
+
+/* Numbers the clusters in the order of a tree, so that neighbours are close in memory too. */
+static gj_status renumber(center_set *set)
+{
+    gj_items sorted;
+    double *sizes = set->costs;
+    set->before_index = gj_here(set->ctx);
+    GJ_TRY(rebuild(set));
+    GJ_TRY(gather(set, set->indexed, set->alive, &sorted));
+    GJ_COPY(set->centers, sorted.x.values, set->alive * set->cols);
+    GJ_COPY(set->items, set->indexed, set->alive);
+    for (int64_t i = 0; i < set->alive; i++)
+        sizes[i] = set->state->sizes[set->items[i]];
+    GJ_COPY(set->state->sizes, sizes, set->alive);
+    GJ_ZERO(set->versions, set->alive);
+    set->n_recent = set->alive;
+    set->index.tree.count = 0;
+    return gj_release(set->ctx, set->before_index, GJ_OK);
 }
 
 gj_status gj_merge_by_centers(gj_context *ctx, gj_agglomeration *state, const gj_space *space)
@@ -296,10 +332,15 @@ gj_status gj_merge_by_centers(gj_context *ctx, gj_agglomeration *state, const gj
     GJ_ALLOC(ctx, set.positions, n);
     GJ_ALLOC(ctx, set.recent, n);
     GJ_TRY(gj_count_up(ctx, &clusters, n));
+    GJ_TRY(gj_count_up(ctx, &set.items, n));
     memset(set.positions, 0xff, (size_t)n * sizeof *set.positions);
     for (int64_t i = 0; copies.next && i < copies.distinct; i++)
         for (int32_t copy = clusters[i] = copies.firsts[i]; (copy = copies.next[copy]) >= 0;)
             merge(&set, clusters[i], copy, 0);
     GJ_COPY(set.recent, clusters, set.n_recent = set.alive);
-    return state->method == GJ_WARD ? merge_in_rounds(&set, clusters) : merge_in_order(&set, clusters);
+    GJ_TRY(renumber(&set));
+    for (int32_t i = 0; i < set.alive; i++)
+        set.recent[i] = clusters[i] = i;
+    return state->method == GJ_WARD ? merge_in_rounds(&set, clusters)
+                                    : merge_in_order(&set, clusters);
 }

@@ -2,11 +2,18 @@
 
 #include "simd/exact.h"
 
-gj_status gj_cf_init(gj_context *ctx, gj_cf_tree *tree, int64_t cols, const gj_birch_options *options)
+gj_status gj_cf_init(gj_context *ctx, gj_cf_tree *tree, int64_t cols,
+                     const gj_birch_options *options)
 {
     const int64_t branching = options->branching_factor;
-    *tree = (gj_cf_tree){ctx, gj_hierarchy_kernels_for(ctx), cols, branching, gj_round_up(branching + 1, 8),
-                         options->refine, options->threshold * options->threshold, .root = NULL};
+    *tree = (gj_cf_tree){ctx,
+                         gj_hierarchy_kernels_for(ctx),
+                         cols,
+                         branching,
+                         gj_round_up(branching + 1, 8),
+                         options->refine,
+                         options->threshold * options->threshold,
+                         .root = NULL};
     GJ_ALLOC(ctx, tree->pool, (2 * branching + 2) * (cols + 2));
     GJ_ALLOC(ctx, tree->pooled_children, 2 * branching + 1);
     return GJ_OK;
@@ -27,7 +34,9 @@ gj_status gj_cf_new_node(gj_cf_tree *tree, bool leaf, gj_cf_node **node)
     } else {
         const size_t feature_bytes = (size_t)(tree->stride * (tree->cols + 2)) * sizeof(double);
         char *block;
-        GJ_ALLOC(tree->ctx, block, (int64_t)(feature_bytes + sizeof(gj_cf_node) + (size_t)tree->stride * sizeof *node));
+        GJ_ALLOC(
+            tree->ctx, block,
+            (int64_t)(feature_bytes + sizeof(gj_cf_node) + (size_t)tree->stride * sizeof *node));
         *node = (gj_cf_node *)(block + feature_bytes);
         **node = (gj_cf_node){.children = (gj_cf_node **)(*node + 1), .features = (double *)block};
     }
@@ -44,14 +53,16 @@ void gj_cf_free_node(gj_cf_tree *tree, gj_cf_node *node)
     tree->n_nodes--;
 }
 
-static void write_entry(const gj_cf_tree *tree, gj_cf_node *node, int64_t entry, const double *feature, gj_cf_node *child)
+static void write_entry(const gj_cf_tree *tree, gj_cf_node *node, int64_t entry,
+                        const double *feature, gj_cf_node *child)
 {
     for (int64_t j = 0; j < tree->cols + 2; j++)
         node->features[j * tree->stride + entry] = feature[j];
     node->children[entry] = child;
 }
 
-void gj_cf_append(const gj_cf_tree *tree, gj_cf_node *node, const double *feature, gj_cf_node *child)
+void gj_cf_append(const gj_cf_tree *tree, gj_cf_node *node, const double *feature,
+                  gj_cf_node *child)
 {
     write_entry(tree, node, node->count++, feature, child);
 }
@@ -62,13 +73,17 @@ void gj_cf_read(const gj_cf_tree *tree, const gj_cf_node *node, int64_t entry, d
         feature[j] = node->features[j * tree->stride + entry];
 }
 
-double gj_cf_merged_radius(const gj_cf_tree *tree, const gj_cf_node *node, int64_t entry, const double *feature, double squared)
+double gj_cf_merged_radius(const gj_cf_tree *tree, const gj_cf_node *node, int64_t entry,
+                           const double *feature, double squared)
 {
     const double weight = node->features[entry], inverse = 1 / (weight + feature[GJ_CF_WEIGHT]);
-    return (node->features[tree->stride + entry] + feature[GJ_CF_DEVIATION] + weight * inverse * feature[GJ_CF_WEIGHT] * squared) * inverse;
+    return (node->features[tree->stride + entry] + feature[GJ_CF_DEVIATION] +
+            weight * inverse * feature[GJ_CF_WEIGHT] * squared) *
+           inverse;
 }
 
-GJ_INLINE void absorb(const gj_cf_tree *tree, gj_cf_node *node, int64_t entry, const double *restrict feature, double squared)
+GJ_INLINE void absorb(const gj_cf_tree *tree, gj_cf_node *node, int64_t entry,
+                      const double *restrict feature, double squared)
 {
     const int64_t stride = tree->stride, cols = tree->cols;
     double *restrict own = node->features + entry;
@@ -79,12 +94,15 @@ GJ_INLINE void absorb(const gj_cf_tree *tree, gj_cf_node *node, int64_t entry, c
         own[j * stride] += share * (feature[j] - own[j * stride]);
 }
 
-GJ_INLINE int64_t nearest_entry(const gj_cf_tree *tree, const gj_cf_node *node, const double *feature, double *squared)
+GJ_INLINE int64_t nearest_entry(const gj_cf_tree *tree, const gj_cf_node *node,
+                                const double *feature, double *squared)
 {
-    return tree->kernels->nearest_column(node->features + GJ_CF_MEAN * tree->stride, tree->stride, node->count, feature + GJ_CF_MEAN, tree->cols, squared);
+    return tree->kernels->nearest_column(node->features + GJ_CF_MEAN * tree->stride, tree->stride,
+                                         node->count, feature + GJ_CF_MEAN, tree->cols, squared);
 }
 
-int64_t gj_cf_nearest_sibling(const gj_cf_tree *tree, gj_cf_node *node, int64_t entry, double *feature, double *squared)
+int64_t gj_cf_nearest_sibling(const gj_cf_tree *tree, gj_cf_node *node, int64_t entry,
+                              double *feature, double *squared)
 {
     double *first = &node->features[GJ_CF_MEAN * tree->stride + entry];
     gj_cf_read(tree, node, entry, feature);
@@ -141,7 +159,8 @@ static void deal(const gj_cf_tree *tree, int64_t count, gj_cf_node *first, gj_cf
         }
     for (int64_t i = 0; i < count; i++) {
         const double *feature = pooled(tree, i);
-        bool to_first = squared_gap(tree, feature, pooled(tree, seeds[0])) < squared_gap(tree, feature, pooled(tree, seeds[1]));
+        bool to_first = squared_gap(tree, feature, pooled(tree, seeds[0])) <
+                        squared_gap(tree, feature, pooled(tree, seeds[1]));
         if (i == seeds[0] || i == seeds[1])
             to_first = i == seeds[0];
         else if ((to_first ? first : second)->count + (i < seeds[!to_first]) == tree->branching)
@@ -195,7 +214,8 @@ bool gj_cf_absorbs(const gj_cf_tree *tree, const double *feature)
     for (const gj_cf_node *node = tree->root; node->count;) {
         const int64_t entry = nearest_entry(tree, node, feature, &squared);
         if (node->leaf)
-            return gj_cf_merged_radius(tree, node, entry, feature, squared) <= tree->squared_threshold;
+            return gj_cf_merged_radius(tree, node, entry, feature, squared) <=
+                   tree->squared_threshold;
         node = node->children[entry];
     }
     return false;
@@ -206,7 +226,8 @@ static gj_status insert_below(gj_cf_tree *tree, gj_cf_node *node, const double *
 {
     double squared;
     const int64_t entry = nearest_entry(tree, node, feature, &squared);
-    if (node->leaf && !(node->count && gj_cf_merged_radius(tree, node, entry, feature, squared) <= tree->squared_threshold)) {
+    if (node->leaf && !(node->count && gj_cf_merged_radius(tree, node, entry, feature, squared) <=
+                                           tree->squared_threshold)) {
         gj_cf_append(tree, node, feature, NULL);
         tree->n_subclusters++;
         return GJ_OK;
@@ -214,7 +235,8 @@ static gj_status insert_below(gj_cf_tree *tree, gj_cf_node *node, const double *
     absorb(tree, node, entry, feature, squared);
     if (node->leaf)
         return GJ_OK;
-    GJ_REQUIRE(tree->ctx, depth < 1000, "the tree is over 1000 levels deep; raise branching_factor or shuffle the rows");
+    GJ_REQUIRE(tree->ctx, depth < 1000,
+               "the tree is over 1000 levels deep; raise branching_factor or shuffle the rows");
     gj_cf_node *child = node->children[entry];
     GJ_TRY(insert_below(tree, child, feature, depth + 1));
     if (child->count <= tree->branching)

@@ -32,18 +32,23 @@ typedef struct {
 } gj_cf_tree;
 
 /* With no root yet. */
-gj_status gj_cf_init(gj_context *ctx, gj_cf_tree *tree, int64_t cols, const gj_birch_options *options);
+gj_status gj_cf_init(gj_context *ctx, gj_cf_tree *tree, int64_t cols,
+                     const gj_birch_options *options);
 
 gj_status gj_cf_new_node(gj_cf_tree *tree, bool leaf, gj_cf_node **node);
 void gj_cf_free_node(gj_cf_tree *tree, gj_cf_node *node);
-void gj_cf_append(const gj_cf_tree *tree, gj_cf_node *node, const double *feature, gj_cf_node *child);
+void gj_cf_append(const gj_cf_tree *tree, gj_cf_node *node, const double *feature,
+                  gj_cf_node *child);
 void gj_cf_read(const gj_cf_tree *tree, const gj_cf_node *node, int64_t entry, double *feature);
 
-/* The squared radius that an entry would have with a feature whose mean is that far from its own. */
-double gj_cf_merged_radius(const gj_cf_tree *tree, const gj_cf_node *node, int64_t entry, const double *feature, double squared);
+/* The squared radius that an entry would have with a feature whose mean is that far from its own.
+ */
+double gj_cf_merged_radius(const gj_cf_tree *tree, const gj_cf_node *node, int64_t entry,
+                           const double *feature, double squared);
 
 /* The entry nearest to another of the same node, which has several. `feature` gets the latter. */
-int64_t gj_cf_nearest_sibling(const gj_cf_tree *tree, gj_cf_node *node, int64_t entry, double *feature, double *squared);
+int64_t gj_cf_nearest_sibling(const gj_cf_tree *tree, gj_cf_node *node, int64_t entry,
+                              double *feature, double *squared);
 
 /* Whether a subcluster would take the feature in. */
 bool gj_cf_absorbs(const gj_cf_tree *tree, const double *feature);

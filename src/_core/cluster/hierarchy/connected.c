@@ -17,7 +17,7 @@ typedef struct {
     int32_t *targets;
     double *centers;
     int32_t *next_member, *last_member, *members; /* a cluster's own number is its first member */
-    double *shares;                               /* of each item in its cluster's mean, times its size */
+    double *shares; /* of each item in its cluster's mean, times its size */
 } graph;
 
 static int list_members(const graph *g, int32_t *from, int32_t *list, int room)
@@ -35,7 +35,8 @@ static void measure(graph *g, const int32_t *targets, int count, double *distanc
         gj_batch_measure(&g->batch, gj_first_lanes(g->batch.count), targets, count, distances);
     for (int t = 0; t < count; t++) {
         for (int lane = 0; g->space->family == GJ_GIVEN && lane < g->batch.count; lane++)
-            distances[t * GJ_BATCH + lane] = gj_value(gj_row_of(x, targets[t]).values, x->type, g->batch.items[lane]);
+            distances[t * GJ_BATCH + lane] =
+                gj_value(gj_row_of(x, targets[t]).values, x->type, g->batch.items[lane]);
         gj_space_finish(g->space, distances + t * GJ_BATCH, g->batch.count);
     }
 }
@@ -45,25 +46,32 @@ static double cost_between(graph *g, int32_t a, int32_t b)
     const gj_agglomeration *state = g->state;
     const int64_t cols = g->space->points.x.cols;
     if (g->centers)
-        return gj_center_cost(state->method, gj_exact_kernels_for(g->ctx)->between(g->centers + a * cols, g->centers + b * cols, cols), state->sizes[a], state->sizes[b]);
+        return gj_center_cost(state->method,
+                              gj_exact_kernels_for(g->ctx)->between(g->centers + a * cols,
+                                                                    g->centers + b * cols, cols),
+                              state->sizes[a], state->sizes[b]);
     _Alignas(64) double distances[GJ_BATCH_TARGETS * GJ_BATCH];
     double cost = 0;
     int32_t lanes[GJ_BATCH], targets[GJ_BATCH_TARGETS];
     const bool a_in_lanes = g->members[a] > g->members[b];
-    for (int32_t from = a_in_lanes ? a : b, width; (width = list_members(g, &from, lanes, GJ_BATCH));) {
+    for (int32_t from = a_in_lanes ? a : b, width;
+         (width = list_members(g, &from, lanes, GJ_BATCH));) {
         double totals[GJ_BATCH];
         gj_batch_load(&g->batch, lanes, width);
         GJ_ZERO(totals, width);
-        for (int32_t other = a_in_lanes ? b : a, count; (count = list_members(g, &other, targets, GJ_BATCH_TARGETS));) {
+        for (int32_t other = a_in_lanes ? b : a, count;
+             (count = list_members(g, &other, targets, GJ_BATCH_TARGETS));) {
             measure(g, targets, count, distances);
             for (int t = 0; t < count; t++) {
                 const double *row = distances + t * GJ_BATCH, share = g->shares[targets[t]];
                 for (int lane = 0; lane < width; lane++)
-                    totals[lane] = state->method <= GJ_COMPLETE ? GJ_MAX(totals[lane], row[lane]) : totals[lane] + share * row[lane];
+                    totals[lane] = state->method <= GJ_COMPLETE ? GJ_MAX(totals[lane], row[lane])
+                                                                : totals[lane] + share * row[lane];
             }
         }
         for (int lane = 0; lane < width; lane++)
-            cost = state->method <= GJ_COMPLETE ? GJ_MAX(cost, totals[lane]) : cost + g->shares[lanes[lane]] * totals[lane];
+            cost = state->method <= GJ_COMPLETE ? GJ_MAX(cost, totals[lane])
+                                                : cost + g->shares[lanes[lane]] * totals[lane];
         if (from >= 0 && gj_stopping(g->ctx, 0))
             break;
     }
@@ -91,8 +99,12 @@ static void join_edges(graph *g, int32_t a, int32_t b)
             const int32_t other = g->targets[half];
             const int64_t twin = side ? -1 : g->edge_to[other];
             if (!g->centers) {
-                const double known = key_of(g, half / 2), rest = twin >= 0 ? key_of(g, twin) : cost_between(g, side ? a : b, other);
-                gj_heap_set(&g->heap, half / 2, gj_combine(state->method, side ? rest : known, side ? known : rest, 0, state->sizes[a], state->sizes[b], 0));
+                const double known = key_of(g, half / 2),
+                             rest =
+                                 twin >= 0 ? key_of(g, twin) : cost_between(g, side ? a : b, other);
+                gj_heap_set(&g->heap, half / 2,
+                            gj_combine(state->method, side ? rest : known, side ? known : rest, 0,
+                                       state->sizes[a], state->sizes[b], 0));
             }
             if (twin >= 0)
                 gj_heap_remove(&g->heap, twin);
@@ -117,7 +129,8 @@ static void merge(graph *g, int32_t a, int32_t b)
     g->members[a] += g->members[b];
     g->next_member[g->last_member[a]] = b;
     g->last_member[a] = g->last_member[b];
-    for (int32_t item = a; g->state->method == GJ_WEIGHTED && item >= 0; item = g->next_member[item])
+    for (int32_t item = a; g->state->method == GJ_WEIGHTED && item >= 0;
+         item = g->next_member[item])
         g->shares[item] /= 2;
 }
 
@@ -156,14 +169,17 @@ static gj_status init_edges(graph *g, const int64_t *pairs, int64_t n_pairs)
     gj_mark mark = gj_here(ctx);
     GJ_ALLOC(ctx, sorted, n_pairs);
     for (int64_t i = 0; i < n_pairs; i++) {
-        const int64_t low = GJ_MIN(pairs[2 * i], pairs[2 * i + 1]), high = GJ_MAX(pairs[2 * i], pairs[2 * i + 1]);
+        const int64_t low = GJ_MIN(pairs[2 * i], pairs[2 * i + 1]),
+                      high = GJ_MAX(pairs[2 * i], pairs[2 * i + 1]);
         GJ_REQUIRE(ctx, low >= 0 && high < n, "pair %" PRId64 " names an item out of range", i);
         sorted[i] = (gj_keyed){(double)(n + low), high << 32 | (i & UINT32_MAX)};
     }
     GJ_TRY(gj_sort_many(ctx, sorted, n_pairs));
     for (int64_t edge = 0; edge < n_pairs && !(edge % 64 == 0 && gj_stopping(ctx, 0)); edge++) {
-        const int32_t ends[] = {(int32_t)((int64_t)sorted[edge].key - n), (int32_t)(sorted[edge].index >> 32)};
-        if (ends[0] == ends[1] || (edge && sorted[edge - 1].key == sorted[edge].key && sorted[edge - 1].index >> 32 == ends[1]))
+        const int32_t ends[] = {(int32_t)((int64_t)sorted[edge].key - n),
+                                (int32_t)(sorted[edge].index >> 32)};
+        if (ends[0] == ends[1] || (edge && sorted[edge - 1].key == sorted[edge].key &&
+                                   sorted[edge - 1].index >> 32 == ends[1]))
             continue;
         for (int side = 0; side < 2; side++) {
             g->targets[2 * edge + side] = ends[!side];
@@ -175,7 +191,8 @@ static gj_status init_edges(graph *g, const int64_t *pairs, int64_t n_pairs)
     return gj_release(ctx, mark, ctx->stop);
 }
 
-gj_status gj_merge_connected(gj_context *ctx, gj_agglomeration *state, const gj_space *space, const int64_t *pairs, int64_t n_pairs)
+gj_status gj_merge_connected(gj_context *ctx, gj_agglomeration *state, const gj_space *space,
+                             const int64_t *pairs, int64_t n_pairs)
 {
     graph g = {ctx, state, space, .centers = NULL};
     gj_link *parents;

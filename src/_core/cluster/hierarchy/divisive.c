@@ -19,7 +19,8 @@ static void sum_distances(void *shared, gj_chunk chunk)
         double sums[4] = {0}, farthest[4] = {0};
         for (int64_t j = 0; j < c->count; j += 4)
             for (int part = 0; part < 4; part++) {
-                const double distance = j + part < c->count && j + part != i ? row[c->members[j + part]] : 0;
+                const double distance =
+                    j + part < c->count && j + part != i ? row[c->members[j + part]] : 0;
                 sums[part] += distance;
                 farthest[part] = GJ_MAX(farthest[part], distance);
             }
@@ -40,7 +41,8 @@ static int64_t move(const cluster *c, int64_t mover, int64_t splinter)
     c->moved[mover] = true;
     for (int64_t i = 0; i < c->count; i++) {
         const double distance = row[c->members[i]];
-        const double gain = (c->to_rest[i] -= distance) * group - (c->to_splinter[i] += distance) * rest;
+        const double gain =
+            (c->to_rest[i] -= distance) * group - (c->to_splinter[i] += distance) * rest;
         if (gain > most && !c->moved[i]) {
             most = gain;
             next = i;
@@ -50,7 +52,8 @@ static int64_t move(const cluster *c, int64_t mover, int64_t splinter)
 }
 
 /* Puts the splinter group first, keeping the order within each part. */
-static gj_status split(gj_context *ctx, cluster *c, int32_t *spare, int64_t *splinter, double *diameter)
+static gj_status split(gj_context *ctx, cluster *c, int32_t *spare, int64_t *splinter,
+                       double *diameter)
 {
     gj_plan plan = gj_plan_loop(ctx, c->count, (double)c->count);
     GJ_TRY(gj_run(ctx, &plan, sum_distances, c));
@@ -67,22 +70,26 @@ static gj_status split(gj_context *ctx, cluster *c, int32_t *spare, int64_t *spl
     return GJ_OK;
 }
 
-static gj_status divide(gj_context *ctx, const gj_metric *metric, const gj_items *items, double *linkage)
+static gj_status divide(gj_context *ctx, const gj_metric *metric, const gj_items *items,
+                        double *linkage)
 {
     gj_space space;
     GJ_TRY(gj_space_init(ctx, &space, metric, items, NULL));
     const int64_t n = space.count;
     GJ_REQUIRE(ctx, linkage || n == 1, "the output is null");
     if (space.family == GJ_GIVEN) {
-        GJ_REQUIRE(ctx, items->x.values && !items->x.indptr, "divisive clustering needs all the distances, not sparse ones");
+        GJ_REQUIRE(ctx, items->x.values && !items->x.indptr,
+                   "divisive clustering needs all the distances, not sparse ones");
         GJ_TRY(gj_check_symmetric(ctx, &items->x));
     }
-    GJ_TRY(gj_require_memory(ctx, 8 * (double)n * (double)n, "The table of distances for divisive clustering", "BisectingKMeans and Ward linkage need none"));
+    GJ_TRY(gj_require_memory(ctx, 8 * (double)n * (double)n,
+                             "The table of distances for divisive clustering",
+                             "BisectingKMeans and Ward linkage need none"));
     double *table;
     int32_t *order, *spare, *ends; /* of the cluster that starts at each place in the order */
     gj_merges merges;
     GJ_ALLOC(ctx, table, n * n);
-    GJ_TRY(gj_fill_table(ctx, &space, GJ_SQUARE, table));
+    GJ_TRY(gj_fill_table(ctx, &space, GJ_SQUARE, NULL, table));
     cluster c = {table, n, .members = NULL};
     GJ_TRY(gj_merges_init(ctx, &merges, n));
     GJ_TRY(gj_count_up(ctx, &order, n));
@@ -94,7 +101,8 @@ static gj_status divide(gj_context *ctx, const gj_metric *metric, const gj_items
     GJ_ALLOC(ctx, c.moved, n);
     ends[0] = (int32_t)n;
     /* Splits are listed from the end, so that each comes after those inside it. */
-    for (int64_t begin = 0, next = merges.count = n - 1; begin < n; begin += ends[begin] == begin + 1) {
+    for (int64_t begin = 0, next = merges.count = n - 1; begin < n;
+         begin += ends[begin] == begin + 1) {
         c.members = order + begin;
         if ((c.count = ends[begin] - begin) == 1)
             continue;
@@ -115,7 +123,8 @@ static gj_status divide(gj_context *ctx, const gj_metric *metric, const gj_items
     return gj_write_linkage(ctx, &merges, n, true, linkage, NULL);
 }
 
-gj_status gj_divisive(gj_context *ctx, const gj_metric *metric, const gj_items *items, double *linkage)
+gj_status gj_divisive(gj_context *ctx, const gj_metric *metric, const gj_items *items,
+                      double *linkage)
 {
     return GJ_PUBLIC_CALL(ctx, divide(ctx, metric, items, linkage));
 }

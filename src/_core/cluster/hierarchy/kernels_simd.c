@@ -15,7 +15,8 @@ GJ_INLINE double least_lane(vd values)
     return least[0];
 }
 
-static double note_least(const double *costs, int64_t count, double row, double *least, double *partners, int64_t *place)
+static double note_least(const double *costs, int64_t count, double row, double *least,
+                         double *partners, int64_t *place)
 {
     vd lowest = vd_all(INFINITY);
     int64_t i = 0;
@@ -24,7 +25,8 @@ static double note_least(const double *costs, int64_t count, double row, double 
         lowest = vd_min(lowest, cost);
         if (vd_at_most(before, cost) == (1u << VD_LANES) - 1)
             continue;
-        vd_store(partners + i, vd_where((vu)(cost < before), vd_all(row)) + vd_where((vu)(cost >= before), vd_load(partners + i)));
+        vd_store(partners + i, vd_where((vu)(cost < before), vd_all(row)) +
+                                   vd_where((vu)(cost >= before), vd_load(partners + i)));
         vd_store(least + i, vd_min(cost, before));
     }
     double result = least_lane(lowest);
@@ -46,8 +48,8 @@ enum {
     MOST_VECTORS = 8
 };
 
-GJ_INLINE void scan_columns(const double *columns, int64_t stride, int vectors, const double *point, int64_t cols,
-                            int64_t first, double *least, int64_t *place)
+GJ_INLINE void scan_columns(const double *columns, int64_t stride, int vectors, const double *point,
+                            int64_t cols, int64_t first, double *least, int64_t *place)
 {
     vd sums[MOST_VECTORS] = {{0}};
     for (int64_t j = 0; j < cols; j++) {
@@ -70,7 +72,8 @@ GJ_INLINE void scan_columns(const double *columns, int64_t stride, int vectors, 
     *least = GJ_MIN(*least, found);
 }
 
-static int64_t nearest_column(const double *columns, int64_t stride, int64_t count, const double *point, int64_t cols, double *squared)
+static int64_t nearest_column(const double *columns, int64_t stride, int64_t count,
+                              const double *point, int64_t cols, double *squared)
 {
     double least = INFINITY;
     int64_t first = 0, place = 0;

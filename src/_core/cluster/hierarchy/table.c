@@ -23,7 +23,7 @@ typedef struct {
     double *sizes, *heights; /* a height is that of the cluster's last merge */
 
     int32_t *mates; /* in a round: the later cluster that each absorbs */
-    int32_t *kept, *paired;
+    int32_t *kept, *paired, *unpaired;
     int64_t n_kept, n_paired, bands;
     double *least, *partners; /* by row, and then by column for each band */
 } cost_table;
@@ -41,28 +41,32 @@ static void record(cost_table *t, int64_t a, int64_t b, double cost)
     gj_add_merge(&t->state->merges, t->items[a], t->items[b], t->heights[a]);
 }
 
-/* The cost from cluster `i` as it was to `j` with its mate. */
+/* The cost from cluster `i` as it was to the union of `j` and its mate. */
 GJ_INLINE double to_union(const cost_table *t, gj_linkage_method method, int64_t i, int64_t j)
 {
     const int64_t mate = t->mates[j];
-    return mate < 0 ? *cost_at(t, i, j) : gj_combine(method, *cost_at(t, i, j), *cost_at(t, i, mate), t->heights[j], t->sizes[j], t->sizes[mate], t->sizes[i]);
+    return gj_combine(method, *cost_at(t, i, j), *cost_at(t, i, mate), t->heights[j], t->sizes[j],
+                      t->sizes[mate], t->sizes[i]);
 }
 
 /* A row reads its own entries and those of absorbed clusters, which nobody writes. */
 GJ_INLINE void update_row(const cost_table *t, gj_linkage_method method, int64_t at)
 {
     const int64_t i = t->kept[at], mate = t->mates[i];
-    for (int64_t p = t->n_paired - 1; mate < 0 && p >= 0 && t->paired[p] > i; p--)
-        t->rows[i][t->paired[p] - i - 1] = to_union(t, method, i, t->paired[p]);
-    for (int64_t p = at + 1; mate >= 0 && p < t->n_kept; p++) {
-        const int64_t j = t->kept[p], soon = t->kept[GJ_MIN(p + 24, t->n_kept - 1)];
-        if (soon < mate) {
-            __builtin_prefetch(cost_at(t, soon, mate));
-            __builtin_prefetch(cost_at(t, GJ_MAX(t->mates[soon], soon), mate));
-        }
-        t->rows[i][j - i - 1] = gj_combine(method, to_union(t, method, i, j), to_union(t, method, mate, j), t->heights[i], t->sizes[i], t->sizes[mate],
-                                           t->sizes[j] + (t->mates[j] < 0 ? 0 : t->sizes[t->mates[j]]));
+    const double size = t->sizes[i], mate_size = t->sizes[mate < 0 ? i : mate],
+                 height = t->heights[i];
+    double *row = t->rows[i];
+    for (int64_t p = t->n_paired - 1, j; p >= 0 && (j = t->paired[p]) > i; p--) {
+        const double own = to_union(t, method, i, j);
+        row[j - i - 1] = mate < 0
+                             ? own
+                             : gj_combine(method, own, to_union(t, method, mate, j), height, size,
+                                          mate_size, t->sizes[j] + t->sizes[t->mates[j]]);
     }
+    for (int64_t p = t->n_kept - t->n_paired - 1, j;
+         mate >= 0 && p >= 0 && (j = t->unpaired[p]) > i; p--)
+        row[j - i - 1] = gj_combine(method, row[j - i - 1], *cost_at(t, mate, j), height, size,
+                                    mate_size, t->sizes[j]);
 }
 
 static void update_rows(void *shared, gj_chunk chunk)
@@ -79,21 +83,26 @@ static void compact_band(void *shared, gj_chunk chunk)
 {
     const cost_table *t = shared;
     const int64_t count = t->n_kept;
-    double *least = t->least + (1 + chunk.index) * count, *partners = t->partners + (1 + chunk.index) * count;
+    double *least = t->least + (1 + chunk.index) * count,
+           *partners = t->partners + (1 + chunk.index) * count;
     int64_t ends[2];
     for (int side = 0; side < 2; side++)
-        ends[side] = count - (int64_t)((double)count * sqrt(1 - (double)(chunk.index + side) / (double)t->bands));
+        ends[side] = count - (int64_t)((double)count *
+                                       sqrt(1 - (double)(chunk.index + side) / (double)t->bands));
     for (int64_t j = 0; j < count; j++)
         least[j] = INFINITY, partners[j] = 0;
-    for (int64_t at = ends[0], place; at < ends[1] && !(at % 64 == 0 && gj_stopping(t->ctx, chunk.worker)); at++) {
+    for (int64_t at = ends[0], place;
+         at < ends[1] && !(at % 64 == 0 && gj_stopping(t->ctx, chunk.worker)); at++) {
         const int32_t *kept = t->kept + at + 1, first = t->kept[at] + 1;
         const int64_t length = count - at - 1;
         double *row = t->rows[t->kept[at]];
         for (int64_t p = 0; count < t->count && p < length; p++)
             row[p] = row[kept[p] - first];
         for (int64_t p = 0; count == t->count && t->state->method >= GJ_WARD && p < length; p++)
-            row[p] = gj_center_cost(t->state->method, row[p] * row[p], t->sizes[at], t->sizes[at + 1 + p]);
-        t->least[at] = gj_hierarchy_kernels_for(t->ctx)->note_least(row, length, (double)at, least + at + 1, partners + at + 1, &place);
+            row[p] = gj_center_cost(t->state->method, row[p] * row[p], t->sizes[at],
+                                    t->sizes[at + 1 + p]);
+        t->least[at] = gj_hierarchy_kernels_for(t->ctx)->note_least(
+            row, length, (double)at, least + at + 1, partners + at + 1, &place);
         t->partners[at] = (double)(at + 1 + place);
     }
 }
@@ -103,7 +112,8 @@ static gj_status compact(cost_table *t)
 {
     const int64_t count = t->n_kept;
     t->bands = gj_clamp(count / 256, 1, BANDS);
-    gj_plan plan = gj_plan_chunks(t->ctx, t->bands, 1, (double)count * (double)count / 2 / (double)t->bands);
+    gj_plan plan =
+        gj_plan_chunks(t->ctx, t->bands, 1, (double)count * (double)count / 2 / (double)t->bands);
     GJ_TRY(gj_run(t->ctx, &plan, compact_band, t));
     for (int64_t at = 0; at < count; at++) {
         const int64_t i = t->kept[at];
@@ -136,7 +146,7 @@ static void match(cost_table *t)
     }
     t->n_kept = t->n_paired = 0;
     for (int32_t i = 0; i < t->count; i++) {
-        t->kept[t->n_kept] = t->paired[t->n_paired] = i;
+        t->kept[t->n_kept] = t->paired[t->n_paired] = t->unpaired[t->n_kept - t->n_paired] = i;
         t->n_kept += t->mates[i] != ABSORBED;
         t->n_paired += t->mates[i] >= 0;
     }
@@ -162,12 +172,14 @@ static gj_status merge_pair(cost_table *t, int64_t a, int64_t b)
     const double between = *cost_at(t, a, b);
     int64_t count = 0;
     for (int64_t p = 0; p < t->n_kept; p++) {
-        const int32_t j = t->kept[count] = t->kept[p], soon = t->kept[GJ_MIN(p + 16, t->n_kept - 1)];
+        const int32_t j = t->kept[count] = t->kept[p],
+                      soon = t->kept[GJ_MIN(p + 16, t->n_kept - 1)];
         __builtin_prefetch(cost_at(t, soon, a));
         __builtin_prefetch(cost_at(t, soon, b));
         count += j != b;
         if (j != a && j != b)
-            *cost_at(t, a, j) = gj_combine(t->state->method, *cost_at(t, a, j), *cost_at(t, b, j), between, t->sizes[a], t->sizes[b], t->sizes[j]);
+            *cost_at(t, a, j) = gj_combine(t->state->method, *cost_at(t, a, j), *cost_at(t, b, j),
+                                           between, t->sizes[a], t->sizes[b], t->sizes[j]);
     }
     t->n_kept = count;
     t->sizes[a] += t->sizes[b];
@@ -183,7 +195,10 @@ static gj_status follow_chains(cost_table *t)
         if (!length)
             in_chain[chain[length++] = t->kept[0]] = true;
         const int32_t tip = chain[length - 1], previous = length > 1 ? chain[length - 2] : -1;
-        const int64_t next = nearest_of(t, tip, (gj_keyed){previous < 0 ? INFINITY : *cost_at(t, tip, previous), previous}).index;
+        const int64_t next =
+            nearest_of(t, tip,
+                       (gj_keyed){previous < 0 ? INFINITY : *cost_at(t, tip, previous), previous})
+                .index;
         /* Only rounding can lead back further than one step. */
         if (!in_chain[next]) {
             in_chain[chain[length++] = (int32_t)next] = true;
@@ -217,20 +232,24 @@ static gj_status merge_in_order(cost_table *t)
     return GJ_OK;
 }
 
-gj_status gj_merge_by_table(gj_context *ctx, gj_agglomeration *state, double *table)
+gj_status gj_merge_by_table(gj_context *ctx, gj_agglomeration *state, double *table,
+                            const int32_t *order)
 {
     const int64_t n = state->count, minima = n * (1 + gj_clamp(n / 256, 1, BANDS));
-    cost_table t = {ctx, state, n, .sizes = state->sizes, .n_kept = n};
+    cost_table t = {ctx, state, n, .n_kept = n};
     GJ_ALLOC(ctx, t.rows, n);
-    GJ_TRY(gj_count_up(ctx, &t.items, n));
+    GJ_ALLOC(ctx, t.items, n);
+    GJ_ALLOC(ctx, t.sizes, n);
     GJ_TRY(gj_count_up(ctx, &t.kept, n));
     GJ_ALLOC_ZEROS(ctx, t.heights, n);
     GJ_ALLOC(ctx, t.mates, n);
     GJ_ALLOC(ctx, t.paired, n);
+    GJ_ALLOC(ctx, t.unpaired, n);
     GJ_ALLOC(ctx, t.least, minima);
     GJ_ALLOC(ctx, t.partners, minima);
     for (int64_t i = 0; i < n; table += n - ++i) {
         t.rows[i] = table;
+        t.sizes[i] = state->sizes[t.items[i] = order ? order[i] : (int32_t)i];
         t.mates[i] = ALONE;
     }
     GJ_TRY(compact(&t));
