@@ -42,6 +42,10 @@ def in_units(powers):
     return unitless
 
 
+def density_of_unit(model, X, scale):
+    return {"density": np.exp(model.score_samples(X) + X.shape[1] * np.log(scale))}
+
+
 SAME_LABELS = in_units({"predict": 0})
 
 
@@ -58,6 +62,9 @@ class Traits:
     negative_weights: bool = False
     labels_bad_rows: bool = False  # and does not refuse them
     most_rows: int = 10**9  # for a method that is quadratic
+    working_share: float = 0.5  # of the input's size, that a fit may allocate and not keep
+    squares_values: bool = True
+    scores_are_finite: bool = True
     internals: tuple = ()  # scikit-learn's attributes that expose its own objects
 
     @staticmethod
@@ -108,6 +115,20 @@ TRAITS = {
         internals=("root_", "dummy_leaf_"),
     ),
     "DBSCAN": Traits({"eps": 1.7}, radii=("eps",), negative_weights=True),
+    # It holds a position for each seed.
+    "MeanShift": Traits({"bandwidth": 4.0}, radii=("bandwidth",), working_share=1.5),
+    "AffinityPropagation": Traits(other_defaults=("damping", "max_iter"), most_rows=500),
+    "SpectralClustering": Traits({"n_clusters": 4}, other_defaults=("gamma",), most_rows=1500),
+    "KernelDensity": Traits(
+        other_defaults=("bandwidth",),
+        unitless=density_of_unit,
+        most_rows=10_000,
+        internals=("tree_",),
+    ),
+    # It sorts a bin number for each value.
+    "HistogramDensity": Traits(
+        unitless=density_of_unit, working_share=2, squares_values=False, scores_are_finite=False
+    ),
     "NearestNeighbors": Traits(unitless=in_units({"kneighbors": 1})),
     "LocalOutlierFactor": Traits({"novelty": True}, unitless=in_units({"score_samples": 0})),
 }
@@ -124,6 +145,10 @@ LONG_FITS = {
     "KMeans": ({"n_clusters": 500, "n_init": 1000}, (100_000, 20)),
     "MiniBatchKMeans": ({"max_iter": 10**6, "max_no_improvement": None}, (100_000, 20)),
     "DBSCAN": ({"eps": 0.1, "metric": "canberra"}, (300_000, 20)),
+    "MeanShift": ({"bandwidth": 0.1, "kernel": "gaussian"}, (200_000, 20)),
+    "AffinityPropagation": ({"max_iter": 10**6, "convergence_iter": 10**6}, (1500, 20)),
+    "SpectralClustering": ({"affinity": "nearest_neighbors"}, (600_000, 40)),
+    "KernelDensity": ({"bandwidth": "cv"}, (600_000, 20)),
     "LocalOutlierFactor": ({}, (600_000, 40)),
 }
 

@@ -21,6 +21,7 @@ LAYERS = [
     "graph",
     "cluster",
     "mixture",
+    "density",
     "outlier",
 ]
 

@@ -2,8 +2,10 @@
 #ifndef GUNJIP_H
 #define GUNJIP_H
 
+#include "affinity.h"
 #include "birch.h"
 #include "core.h"
+#include "density.h"
 #include "distance.h"
 #include "hierarchy.h"
 #include "kmeans.h"

@@ -1,22 +1,27 @@
 """Fast, exact clustering with scikit-learn's interface."""
 
-from gunjip import _core, cluster, datasets, distance, mixture, neighbors, outlier
+from gunjip import _core, cluster, datasets, density, distance, mixture, neighbors, outlier
 from gunjip._base.errors import ConvergenceWarning, NotFittedError
 from gunjip._base.runtime import threads
 from gunjip.cluster import (
     DBSCAN,
     HDBSCAN,
+    AffinityPropagation,
     AgglomerativeClustering,
     Birch,
     BisectingKMeans,
     DivisiveClustering,
     KMeans,
+    MeanShift,
     MiniBatchKMeans,
     MSTClustering,
+    SpectralClustering,
+    estimate_bandwidth,
     kmeans_plusplus,
     linkage,
 )
 from gunjip.datasets import load_penguins, make_blobs, make_moons
+from gunjip.density import HistogramDensity, KernelDensity
 from gunjip.distance import (
     distance_to_similarity,
     pairwise_distances,
@@ -32,6 +37,7 @@ __version__ = _core.version()
 __all__ = [
     "DBSCAN",
     "HDBSCAN",
+    "AffinityPropagation",
     "AgglomerativeClustering",
     "BayesianGaussianMixture",
     "Birch",
@@ -39,17 +45,23 @@ __all__ = [
     "ConvergenceWarning",
     "DivisiveClustering",
     "GaussianMixture",
+    "HistogramDensity",
     "KDTree",
     "KMeans",
+    "KernelDensity",
     "LocalOutlierFactor",
     "MSTClustering",
+    "MeanShift",
     "MiniBatchKMeans",
     "NearestNeighbors",
     "NotFittedError",
+    "SpectralClustering",
     "cluster",
     "datasets",
+    "density",
     "distance",
     "distance_to_similarity",
+    "estimate_bandwidth",
     "kmeans_plusplus",
     "linkage",
     "load_penguins",

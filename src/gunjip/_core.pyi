@@ -234,3 +234,43 @@ def birch_insert(
     refine: bool,
     outlier_fraction: float,
 ) -> dict[str, Any]: ...
+
+KERNELS: tuple[str, ...]
+
+def set_weights(ctx: Context, index: Index, weights: _Doubles | None) -> None: ...
+def kernel_density(
+    ctx: Context,
+    index: Index,
+    queries: Items,
+    kernel: str,
+    bandwidth: float,
+    rtol: float,
+    atol: float,
+    skips_equal: bool = False,
+) -> _Doubles: ...
+def mean_shift(
+    ctx: Context,
+    x: Matrix,
+    weights: _Doubles | None,
+    *,
+    bandwidth: float,
+    gaussian: bool,
+    seeds: Matrix | None,
+    min_bin_weight: float,
+    max_iter: int,
+) -> tuple[_Doubles, int]: ...
+def affinity_propagation(
+    ctx: Context,
+    table: Matrix,
+    preferences: _Doubles,
+    responsibilities: _Doubles | None,
+    availabilities: _Doubles | None,
+    *,
+    damping: float,
+    max_iter: int,
+    convergence_iter: int,
+    seed: int,
+) -> tuple[_Longs, _Longs, int, float, bool]: ...
+def chebyshev_filter(
+    ctx: Context, a: Matrix, low: float, high: float, degree: int, block: _Doubles
+) -> None: ...

@@ -60,7 +60,7 @@ def default_fit(name, k, title, data):
 def use(method, k, d, rows):
     def prepare(library, X):
         centers = blobs(k, d, k)
-        call = getattr(library.KMeans(k, init=centers, n_init=1).fit(centers), method)
+        call = getattr(library.KMeans(k, init=centers, n_init=1).fit(centers.repeat(2, 0)), method)
         return lambda: call(X)
 
     entrants = drop_ins("cluster", prepare, "sklearnex")

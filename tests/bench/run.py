@@ -22,7 +22,7 @@ from gunjip import _core
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
-FAMILIES = ["kmeans", "neighbors", "mixture", "hierarchy"]
+FAMILIES = ["kmeans", "neighbors", "mixture", "hierarchy", "density"]
 CASES = [case for name in FAMILIES for case in importlib.import_module(f"cases_{name}").CASES]
 
 

@@ -1,5 +1,5 @@
 # The tests reach hidden symbols, so they link the library's objects.
-foreach name : ['base', 'tile', 'kmeans', 'neighbors', 'mixture', 'hierarchy']
+foreach name : ['base', 'tile', 'kmeans', 'neighbors', 'mixture', 'hierarchy', 'density']
   program = executable(
     'test_' + name,
     'test_' + name + '.c',

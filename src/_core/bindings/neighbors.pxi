@@ -5,6 +5,7 @@ cdef extern from "gunjip/neighbors.h" nogil:
         GJ_SEARCH_AUTO
         GJ_SEARCH_TREE
         GJ_SEARCH_BRUTE
+        GJ_SEARCH_UNTILED
     ctypedef struct gj_lof_model:
         int64_t k
         double *k_distances
@@ -41,6 +42,7 @@ cdef class Index:
                   algorithm):
         cdef gj_search_algorithm chosen = (GJ_SEARCH_AUTO if algorithm == "auto" else
                                            GJ_SEARCH_BRUTE if algorithm == "brute" else
+                                           GJ_SEARCH_UNTILED if algorithm == "untiled" else
                                            GJ_SEARCH_TREE)
         cdef const gj_metric *measured = metric.on(items)
         cdef gj_status status

@@ -122,8 +122,11 @@ gj_status gj_find_copies(gj_context *ctx, const gj_space *space, gj_copies *copi
     bool many = false;
     if (space->family != GJ_GIVEN && space->family != GJ_OPAQUE && space->count > 64)
         GJ_TRY(has_many_copies(ctx, space, &many));
-    if (!many)
-        return GJ_OK;
+    return many ? gj_link_copies(ctx, space, copies) : GJ_OK;
+}
+
+gj_status gj_link_copies(gj_context *ctx, const gj_space *space, gj_copies *copies)
+{
     GJ_ALLOC(ctx, copies->next, space->count);
     GJ_ALLOC(ctx, copies->firsts, space->count);
     gj_mark mark = gj_here(ctx);

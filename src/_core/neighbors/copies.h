@@ -13,4 +13,7 @@ typedef struct {
 
 gj_status gj_find_copies(gj_context *ctx, const gj_space *space, gj_copies *copies);
 
+/* The same, without first looking at a sample. */
+gj_status gj_link_copies(gj_context *ctx, const gj_space *space, gj_copies *copies);
+
 #endif

@@ -149,7 +149,8 @@ static gj_status build_for_vectors(gj_context *ctx, gj_index *index, gj_search_a
 {
     const gj_formula *formula = &index->space.formula;
     const bool boxed = formula->op <= GJ_OP_POWER && formula->cols <= GJ_TREE_COLS;
-    const bool tiled = formula->op == GJ_OP_SQUARES && formula->cols > GJ_DIRECT_COLS;
+    const bool tiled = formula->op == GJ_OP_SQUARES && formula->cols > GJ_DIRECT_COLS &&
+                       algorithm != GJ_SEARCH_UNTILED;
     if (boxed && (algorithm != GJ_SEARCH_BRUTE || formula->cols <= GJ_DIRECT_COLS)) {
         gj_mark mark = gj_here(ctx);
         bool prunes = true;
@@ -179,7 +180,8 @@ static gj_status count_copies(gj_context *ctx, gj_index *index)
 gj_status gj_index_init(gj_context *ctx, gj_index *index, const gj_metric *metric,
                         const gj_items *items, gj_search_algorithm algorithm, bool merges_copies)
 {
-    GJ_REQUIRE(ctx, (unsigned)algorithm <= GJ_SEARCH_BRUTE, "unknown algorithm %d", (int)algorithm);
+    GJ_REQUIRE(ctx, (unsigned)algorithm <= GJ_SEARCH_UNTILED, "unknown algorithm %d",
+               (int)algorithm);
     *index = (gj_index){.sketch = NULL};
     GJ_TRY(gj_space_init(ctx, &index->space, metric, items, NULL));
     index->copies.distinct = items->count;
@@ -203,6 +205,9 @@ static gj_status create(gj_context *ctx, const gj_metric *metric, const gj_items
     GJ_ALLOC(ctx, index->labels.of_sites, index->tree.count);
     GJ_ALLOC(ctx, index->labels.of_nodes, index->tree.n_nodes);
     index->labels.of_nodes[0] = UINT32_MAX;
+    GJ_ALLOC(ctx, index->site_weights, index->tree.count);
+    GJ_ALLOC(ctx, index->node_weights, index->tree.n_nodes);
+    index->node_weights[0] = 0;
     gj_keep(ctx, NULL, &index->memory);
     *out = index;
     return GJ_OK;
@@ -225,15 +230,10 @@ const char *gj_index_method(const gj_index *index)
     return index->scan == GJ_BY_PACKETS ? "tree" : index->scan == GJ_BY_TILES ? "tiles" : "scan";
 }
 
-gj_status gj_site_weights(gj_context *ctx, const gj_index *index, const double *weights,
-                          double **sums)
+void gj_add_by_site(const gj_index *index, const double *weights, double *sums)
 {
-    *sums = NULL;
-    if (!weights && !index->copies.next)
-        return GJ_OK;
-    GJ_ALLOC_ZEROS(ctx, *sums, index->tree.count);
+    GJ_ZERO(sums, index->tree.count);
     for (int64_t position = 0; position < index->tree.count; position++)
         GJ_EACH_COPY (item, index, position)
-            (*sums)[position] += weights ? weights[item] : 1;
-    return GJ_OK;
+            sums[position] += weights ? weights[item] : 1;
 }

@@ -40,6 +40,7 @@ struct gj_index {
     gj_panels panels;
 
     gj_site_labels labels;
+    double *site_weights, *node_weights;
 };
 
 /* Allocates on the context's stack. */
@@ -60,8 +61,7 @@ static inline int32_t gj_items_between(const gj_index *index, int32_t begin, int
 #define GJ_EACH_COPY(item, index, position)                                                        \
     for (int32_t item = (index)->tree.items[position]; item >= 0; item = gj_next_copy(index, item))
 
-/* The sum of each site's weights, or its number of copies; null if every one would be 1. */
-gj_status gj_site_weights(gj_context *ctx, const gj_index *index, const double *weights,
-                          double **sums);
+/* The sum of each site's weights or, if they are null, its number of copies. */
+void gj_add_by_site(const gj_index *index, const double *weights, double *sums);
 
 #endif

@@ -101,6 +101,15 @@ class Data:
         for _, block in self.blocks():
             block.check(ctx)
 
+    def check_spread(self) -> None:
+        """For a caller that squares differences itself. The limits are the core's."""
+        rows = self.array()
+        least = 1e-19 if self.dtype == np.float32 else 1e-140
+        if 0 < (rows.max(axis=0) - rows.min(axis=0)).max() < least:
+            raise ValueError(
+                f"The rows of X differ by less than {least}, so squares vanish; rescale the data."
+            )
+
     def source(self) -> _core.Matrix | _core.Reader:
         """For a method that reads rows at random, again without converting them all."""
         if self.is_readable:
@@ -274,6 +283,19 @@ def checked_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | No
     if weights is not None and not weights.any():
         raise ValueError("sample_weight is zero for every row.")
     return weights
+
+
+def as_repeats(
+    weights: NDArray[np.float64] | None, n_rows: int, most: int, *, exact: bool = True
+) -> NDArray[np.intp]:
+    """Up to `most` row numbers, in proportion to the weights: each as often as its weight if
+    `exact` and they are few enough counts, and otherwise a fixed, stratified draw."""
+    weights = np.ones(n_rows) if weights is None else weights
+    if exact and weights.sum() <= most and (weights == np.round(weights)).all():
+        return np.repeat(np.arange(n_rows), weights.astype(np.intp))
+    count, ends = min(most, int(np.count_nonzero(weights))), weights.cumsum()
+    marks = (np.arange(count) + np.random.default_rng(0).random(count)) * (ends[-1] / count)
+    return np.asarray(np.searchsorted(ends[:-1], marks, "right"))
 
 
 def row_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:

@@ -10,6 +10,7 @@ import numpy as np
 from gunjip import _core
 from gunjip._base import rules
 
+SAMPLING_RULES = {"n_samples": rules.integer(1), "random_state": rules.RANDOM_STATE}
 _MOST_THREADS = 1024
 _thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
 

@@ -1,5 +1,6 @@
 """Clustering."""
 
+from gunjip.cluster._affinity import AffinityPropagation
 from gunjip.cluster._agglomerative import AgglomerativeClustering
 from gunjip.cluster._birch import Birch
 from gunjip.cluster._bisecting import BisectingKMeans
@@ -8,19 +9,25 @@ from gunjip.cluster._divisive import DivisiveClustering
 from gunjip.cluster._hdbscan import HDBSCAN
 from gunjip.cluster._kmeans import KMeans, kmeans_plusplus
 from gunjip.cluster._linkage import linkage
+from gunjip.cluster._mean_shift import MeanShift, estimate_bandwidth
 from gunjip.cluster._minibatch import MiniBatchKMeans
 from gunjip.cluster._spanning import MSTClustering
+from gunjip.cluster._spectral import SpectralClustering
 
 __all__ = [
     "DBSCAN",
     "HDBSCAN",
+    "AffinityPropagation",
     "AgglomerativeClustering",
     "Birch",
     "BisectingKMeans",
     "DivisiveClustering",
     "KMeans",
     "MSTClustering",
+    "MeanShift",
     "MiniBatchKMeans",
+    "SpectralClustering",
+    "estimate_bandwidth",
     "kmeans_plusplus",
     "linkage",
 ]

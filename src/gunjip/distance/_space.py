@@ -119,7 +119,7 @@ class Space(Part):
             items = Items(series, steps)
             items.core = _core.Items(len(series), steps.matrix(), offsets=offsets)
             return items
-        if self.name in ("gower", "hamming"):
+        if self.name in ("gower", "hamming") and not isinstance(X, Data):
             X = Data(X, name).set_layout(sparse=False).values if is_sparse(X) else X
             table = Table(_spelt_out(X) if self.name == "hamming" else X, name)
             if self.name == "gower" or self.coding or table.cells.dtype == object:

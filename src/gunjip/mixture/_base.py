@@ -285,9 +285,7 @@ class Mixture(Estimator):
         `random_state` is given here.
         """
         self._check_fitted()
-        rules.check(
-            "sample", {"n_samples": rules.integer(1), "random_state": rules.RANDOM_STATE}, locals()
-        )
+        rules.check("sample", runtime.SAMPLING_RULES, locals())
         generator = runtime.sampling_generator(self, random_state)
         weights, cols = np.asarray(self.weights_, np.float64), np.shape(self.means_)[1]
         counts = generator.multinomial(n_samples, weights / weights.sum())

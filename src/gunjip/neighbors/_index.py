@@ -23,9 +23,11 @@ class Searchable(Part):
         labels: NDArray[np.int64] | None = None,
         *,
         count: int = 0,
+        weights: NDArray[np.float64] | None = None,
     ) -> None:
         """Without a source, the items are the `count` columns of precomputed distances."""
         self.source, self.algorithm, self.labels, self.count = source, algorithm, labels, count
+        self.weights = weights
 
     def index(self, ctx: _core.Context, space: Space, items: Items | None = None) -> _core.Index:
         if self._core_index is None:
@@ -36,6 +38,8 @@ class Searchable(Part):
             index = _core.Index(ctx, space.metric(), core, self.algorithm)
             if self.labels is not None:
                 index.set_labels(ctx, self.labels)
+            if self.weights is not None:
+                _core.set_weights(ctx, index, self.weights)
             self._core_index = index
         return self._core_index
 

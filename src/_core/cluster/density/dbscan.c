@@ -273,7 +273,10 @@ static gj_status dbscan(gj_context *ctx, dbscan_job *job, const double *weights,
     job->limit = gj_space_reduce(&index->space, eps);
     /* So that ten weights of 0.1 make 1, in whatever order they are met. */
     job->enough = min_samples * (1 - 0x1p-40);
-    GJ_TRY(gj_site_weights(ctx, index, weights, &job->weights));
+    if (weights || index->copies.next) {
+        GJ_ALLOC(ctx, job->weights, index->tree.count);
+        gj_add_by_site(index, weights, job->weights);
+    }
     GJ_ALLOC(ctx, job->core, index->tree.count);
     GJ_ALLOC(ctx, job->border, index->tree.count);
     GJ_TRY(gj_search_run(ctx, &job->search, find_core, job));

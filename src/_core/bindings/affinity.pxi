@@ -1,0 +1,48 @@
+cdef extern from "gunjip/affinity.h" nogil:
+    ctypedef struct gj_affinity_options:
+        const double *preferences
+        double damping
+        int64_t max_iter, convergence_iter
+        uint64_t seed
+    ctypedef struct gj_affinity_result:
+        int64_t *exemplars
+        int64_t *labels
+        double *responsibilities
+        double *availabilities
+        int64_t n_exemplars, n_iter
+        double damping
+        c_bool converged
+
+    gj_status gj_affinity_propagation(gj_context *, const gj_matrix *, const gj_affinity_options *,
+                                      gj_affinity_result *)
+    gj_status gj_chebyshev_filter(gj_context *, const gj_matrix *, double, double, int64_t,
+                                  double *, int64_t)
+
+
+def affinity_propagation(Context ctx not None, Matrix table not None, preferences not None,
+                         responsibilities, availabilities, *, damping, max_iter, convergence_iter,
+                         seed):
+    """Fills the two tables of messages unless they are None."""
+    cdef int64_t n = table.view.rows
+    exemplars, labels = np.empty(n, np.int64), np.empty(n, np.int64)
+    cdef gj_affinity_options options = gj_affinity_options(
+        doubles(preferences, n), damping, max_iter, convergence_iter, seed)
+    cdef gj_affinity_result result = gj_affinity_result(
+        out_longs(exemplars, n), out_longs(labels, n), out_doubles(responsibilities, n * n),
+        out_doubles(availabilities, n * n), 0, 0, 0, False)
+    cdef gj_status status
+    with nogil:
+        status = gj_affinity_propagation(ctx.handle, &table.view, &options, &result)
+    ctx.check(status)
+    return (exemplars[:result.n_exemplars].copy(), labels, result.n_iter, result.damping,
+            result.converged)
+
+
+def chebyshev_filter(Context ctx not None, Matrix a not None, double low, double high,
+                     int64_t degree, block not None):
+    cdef int64_t width = block.shape[1]
+    cdef double *values = out_doubles(block, a.view.rows * width)
+    cdef gj_status status
+    with nogil:
+        status = gj_chebyshev_filter(ctx.handle, &a.view, low, high, degree, values, width)
+    ctx.check(status)

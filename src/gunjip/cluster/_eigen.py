@@ -1,0 +1,148 @@
+"""The leading eigenvectors of a graph's normalised affinities, by subspace iteration.
+
+The vector of each connected piece is known, and is projected out. The rest are drawn out of a
+block, which finds repeated eigenvalues too, by Chebyshev polynomials (Zhou and Saad, 2007) or,
+where the gaps are tiny and factoring is cheap, by solving with the Laplacian.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg, sparse
+from scipy.sparse import csgraph
+from scipy.sparse.linalg import splu
+
+from gunjip import _core
+from gunjip._base.errors import ConvergenceWarning, warn
+from gunjip._base.inputs import Data
+
+Block = NDArray[np.float64]
+_SHIFT = 1e-10  # keeps the Laplacian definite
+_MOST_ROUNDS = 300
+
+
+class _Operator:
+    """Multiplies by the affinities, each over the roots of its ends' degrees."""
+
+    def __init__(self, ctx: _core.Context, affinities: Any, degrees: Block) -> None:
+        self.ctx, self.scales, self.n = ctx, degrees[:, None] ** -0.5, len(degrees)
+        self.is_sparse = sparse.issparse(affinities)
+        self.matrix = affinities
+        if self.is_sparse:
+            self.matrix = sparse.csr_array(affinities.multiply(self.scales).multiply(self.scales.T))
+            self.core = Data(self.matrix).matrix()
+
+    def __call__(self, block: Block) -> Block:
+        if self.is_sparse:
+            return self.polynomial(block.copy(), -1, 1, 1)
+        return np.asarray(self.scales * (self.matrix @ (self.scales * block)))
+
+    def polynomial(self, block: Block, low: float, high: float, degree: int) -> Block:
+        if self.is_sparse:
+            block = np.ascontiguousarray(block)
+            _core.chebyshev_filter(self.ctx, self.core, low, high, degree, block)
+            return block
+        earlier = np.zeros_like(block)
+        for step in range(degree):
+            moved = (self(block) - (high + low) / 2 * block) * ((4 if step else 2) / (high - low))
+            earlier, block = block, moved - earlier
+        return block
+
+    def dense(self) -> Block:
+        if self.is_sparse:
+            return np.asarray(self.matrix.toarray())
+        scaled: Block = self.matrix * self.scales
+        scaled *= self.scales.T
+        return scaled
+
+    def products_before_factoring(self) -> float:
+        """A graph's factor stays sparse if it has small separators, as a planar one does."""
+        if not self.is_sparse:
+            return 20 + self.n / 60
+        places = np.argsort(csgraph.reverse_cuthill_mckee(self.matrix, symmetric_mode=True))
+        entries = self.matrix.tocoo()
+        band = np.abs(places[entries.row] - places[entries.col]).mean()
+        return 400 if band**2 < 10 * self.n else math.inf
+
+    def solver(self) -> Callable[[Block], Block]:
+        if self.is_sparse:
+            laplacian = sparse.csc_array((1 + _SHIFT) * sparse.identity(self.n) - self.matrix)
+            solve: Callable[[Block], Block] = splu(
+                laplacian, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
+            ).solve
+            return solve
+        self.ctx.require_memory(
+            8 * self.n**2, "Factoring the affinities", "use affinity='nearest_neighbors'"
+        )
+        laplacian = self.dense()
+        laplacian.flat[:: self.n + 1] = -1 - _SHIFT
+        factor = linalg.cho_factor(
+            np.negative(laplacian, out=laplacian).T, overwrite_a=True, check_finite=False
+        )
+        return lambda block: linalg.cho_solve(factor, block, check_finite=False)
+
+
+def leading_vectors(
+    ctx: _core.Context,
+    affinities: Any,
+    degrees: Block,
+    known: Block,
+    count: int,
+    *,
+    floor: float,
+    tol: float,
+    seed: int,
+) -> Block:
+    """`count` orthonormal vectors beyond those `known`, whose eigenvalue is 1.
+
+    No eigenvalue is below `floor`. A residual must be within `tol` of the last one's gap from 1.
+    """
+    operator = _Operator(ctx, affinities, degrees)
+    n, width = operator.n, 8 * math.ceil((count * 1.25 + 5) / 8)
+    if n <= max(200, 4 * width + known.shape[1]):
+        matrix = operator.dense() - 3 * known @ known.T
+        return np.asarray(linalg.eigh(matrix, subset_by_index=(n - count, n - 1))[1][:, ::-1])
+    block = operator(np.random.default_rng(seed).standard_normal((n, width)))
+    products, solve, allowed = 0, None, None
+    for _ in range(_MOST_ROUNDS):
+        for _ in range(2):
+            block = _orthonormal(block - known @ (known.T @ block))
+        image = operator(block)
+        values, turn = np.linalg.eigh(block.T @ image)
+        values, turn = values[::-1], turn[:, ::-1].copy()
+        block = block @ turn
+        residuals = image @ turn[:, :count] - block[:, :count] * values[:count]
+        if np.sqrt(np.einsum("ij,ij->j", residuals, residuals).max()) <= max(
+            tol * (1 - values[count]), 1e-11
+        ):
+            return np.asarray(block[:, :count])
+        if allowed is None and products >= (150 if operator.is_sparse else 0):
+            allowed = operator.products_before_factoring()
+        if solve is None and products >= (allowed or math.inf):
+            solve = operator.solver()
+        if solve is not None:
+            block = solve(block)
+            continue
+        # As far as the leading direction can grow before it swamps the last.
+        high = min(max(values[-1], floor + 1e-3), 1 - 1e-12)
+        growth = math.acosh((2 - high - floor) / (high - floor))
+        degree = int(min(max(12 / growth, 1), 150 if operator.is_sparse else 6 + products))
+        block, products = operator.polynomial(block, floor, high, degree), products + degree
+    warn(
+        "The spectral embedding did not converge; the graph may have no clear cut.",
+        ConvergenceWarning,
+    )
+    return _orthonormal(block)[:, :count]
+
+
+def _orthonormal(block: Block) -> Block:
+    """Through the Gram matrix, which is far faster than QR, and as good when done twice."""
+    gram = block.T @ block
+    scales = np.maximum(np.diag(gram), 1e-300) ** -0.5
+    values, turn = np.linalg.eigh(gram * scales * scales[:, None])
+    return np.asarray(
+        block @ (scales[:, None] * turn * np.maximum(values, 1e-15) ** -0.5)[:, ::-1].copy()
+    )

@@ -1,0 +1,90 @@
+"""A graph of affinities, as spectral methods need it."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from gunjip import _core
+from gunjip.cluster._eigen import leading_vectors
+
+
+class Graph:
+    """Without loops, and without vertices of no degree while `least` others remain.
+
+    `pieces` numbers the connected pieces from the largest. A dense table that is not `borrowed` has
+    its diagonal cleared in place, until the end of the `with` block.
+    """
+
+    def __init__(self, affinities: Any, *, borrowed: bool, least: int) -> None:
+        self._diagonal = affinities.diagonal().astype(np.float64)
+        if sparse.issparse(affinities):
+            self._whole = sparse.csr_array(
+                affinities - sparse.diags(self._diagonal), dtype=np.float64
+            )
+            self._whole.eliminate_zeros()
+        else:
+            self._whole = affinities.astype(np.float64, copy=borrowed)
+            np.fill_diagonal(self._whole, 0)
+        degrees = self._whole @ np.ones(len(self._diagonal))
+        # An eigenvector's entries for the others would be all rounding.
+        self.kept = np.flatnonzero(degrees > 1e-12 * np.median(degrees))
+        self.matrix = self._whole
+        if len(self.kept) < least:
+            self.kept = np.arange(len(degrees))
+        elif len(self.kept) < len(degrees):
+            self.matrix = self._whole[np.ix_(self.kept, self.kept)]
+        self.degrees = np.maximum(
+            self.matrix @ np.ones(len(self.kept)) if self.matrix is not self._whole else degrees,
+            1e-300,
+        )
+        pieces = self._find_pieces()
+        self.pieces = np.argsort(np.argsort(-np.bincount(pieces), kind="stable"))[pieces]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if not sparse.issparse(self._whole):
+            np.fill_diagonal(self._whole, self._diagonal)
+
+    def _find_pieces(self) -> NDArray[Any]:
+        if sparse.issparse(self.matrix):
+            return np.asarray(csgraph.connected_components(self.matrix, directed=False)[1])
+        pieces, waiting, count = np.zeros(len(self.kept), int), np.arange(len(self.kept)), 0
+        while len(waiting):
+            reached, waiting = [waiting[0]], waiting[1:]
+            for vertex in reached:
+                if len(waiting) and (linked := self.matrix[vertex, waiting] > 0).any():
+                    reached.extend(waiting[linked])
+                    waiting = waiting[~linked]
+            pieces[reached], count = count, count + 1
+        return pieces
+
+    def embed(
+        self, ctx: _core.Context, count: int, *, tol: float, seed: int, semidefinite: bool
+    ) -> NDArray[np.float64]:
+        """The slowest modes of a random walk, a column each."""
+        roots = np.sqrt(self.degrees)[:, None]
+        known = roots * (self.pieces[:, None] == np.arange(self.pieces.max() + 1))
+        known /= np.linalg.norm(known, axis=0)
+        vectors = [known]
+        if (more := min(count, len(roots)) - known.shape[1]) > 0:
+            # Clearing the diagonal lowers an eigenvalue by no more than this.
+            floor = (
+                -min((self._diagonal[self.kept] / self.degrees).max(), 1) if semidefinite else -1
+            )
+            vectors.append(
+                leading_vectors(
+                    ctx, self.matrix, self.degrees, known, more, floor=floor, tol=tol, seed=seed
+                )
+            )
+        return np.asarray(np.hstack(vectors) * (np.linalg.norm(roots) / roots))
+
+    def spread(self, labels: NDArray[Any]) -> NDArray[np.int64]:
+        """From the kept vertices to all, with -1 for the others."""
+        whole = np.full(len(self._diagonal), -1)
+        whole[self.kept] = labels
+        return whole

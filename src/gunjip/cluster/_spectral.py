@@ -1,0 +1,275 @@
+"""Spectral clustering."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gunjip import _core
+from gunjip._base import rules, runtime
+from gunjip._base.errors import warn
+from gunjip._base.inputs import Data, check_enough_rows
+from gunjip._base.roles import Clusterer
+from gunjip.cluster import _rounding
+from gunjip.cluster._kernels import DECAYING, KERNELS, decayed, gap_table, kernel_table
+from gunjip.cluster._kmeans import KMeans
+from gunjip.neighbors._nearest import NearestNeighbors
+
+Labels = NDArray[np.int64]
+_GRAPHS = ("nearest_neighbors", "precomputed_nearest_neighbors")
+_BY_DISTANCE = (*_GRAPHS, *DECAYING)
+
+
+class SpectralClustering(Clusterer):
+    """Cut a graph of affinities where it is weakest, through its leading eigenvectors.
+
+    It finds a few clusters of any shape, and communities in a network. "nearest_neighbors" and
+    sparse affinities need about linear memory; the others need 8 to 16 n**2 bytes.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+    eigen_solver : "arpack", "lobpcg", "amg" or None, default=None
+        Has no effect; the solver is chosen from the graph.
+    n_components : int, optional
+        Eigenvectors to use, by default `n_clusters`.
+    random_state : int, RandomState, Generator or None, default=None
+    n_init : int, default=10
+        Starts of k-means.
+    gamma : "auto" or float, default="auto"
+        Of the kernel. For "rbf" and "laplacian", "auto" has the affinity fall to 1 / e at a
+        distance within which nine rows in ten have `n_neighbors` distinct rows. Otherwise it is 1.
+    affinity : str or callable, default="rbf"
+        "rbf", "nearest_neighbors", or "precomputed" for dense or sparse affinities; also
+        "precomputed_nearest_neighbors" for distances, "laplacian", "cosine", "linear", "poly",
+        "sigmoid", "chi2", or a function of two rows. No affinity may be negative.
+    n_neighbors : int, default=10
+        A row counts as one of its own.
+    eigen_tol : "auto" or float, default="auto"
+        On an eigenvector's residual, relative to the Laplacian's first unused eigenvalue. "auto"
+        is 1e-3, and 0 is 1e-9.
+    assign_labels : "kmeans", "discretize" or "cluster_qr", default="kmeans"
+    degree, coef0 : float, default=3 and 1
+        Of "poly" and "sigmoid".
+    kernel_params : dict, optional
+        For a callable.
+    n_jobs : int or None, default=None
+        Threads, apart from NumPy's own. None and -1 mean all the cores, -2 all but one.
+    verbose : bool or int, default=False
+        Show a progress bar for k-means.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+    affinity_matrix_ : array or sparse matrix of shape (n_samples, n_samples)
+    gamma_ : float
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+
+    Examples
+    --------
+    >>> X, y = gunjip.make_moons(200, noise=0.04, random_state=0)
+    >>> labels = gunjip.SpectralClustering(2, random_state=0).fit_predict(X)
+    >>> bool(((labels == labels[0]) == (y == y[0])).all())
+    True
+    """
+
+    _rules: ClassVar[Mapping[str, rules.Rule]] = {
+        "n_clusters": rules.integer(1),
+        "eigen_solver": rules.NONE | rules.one_of("arpack", "lobpcg", "amg"),
+        "n_components": rules.NONE | rules.integer(1),
+        "random_state": rules.RANDOM_STATE,
+        "n_init": rules.integer(1),
+        "gamma": rules.one_of("auto") | rules.number(0),
+        "affinity": rules.one_of(*KERNELS, *_GRAPHS, "precomputed") | rules.CALLABLE,
+        "n_neighbors": rules.integer(1),
+        "eigen_tol": rules.one_of("auto") | rules.number(0),
+        "assign_labels": rules.one_of("kmeans", "discretize", "cluster_qr"),
+        "degree": rules.number(0),
+        "coef0": rules.number(),
+        "kernel_params": rules.NONE | rules.MAPPING,
+        "n_jobs": rules.N_JOBS,
+        "verbose": rules.VERBOSE,
+    }
+    _takes_sparse = True
+
+    _rule: dict[str, Any]  # how new rows are placed
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        eigen_solver: str | None = None,
+        n_components: int | None = None,
+        random_state: Any = None,
+        n_init: int = 10,
+        gamma: float | str = "auto",
+        affinity: Any = "rbf",
+        n_neighbors: int = 10,
+        eigen_tol: float | str = "auto",
+        assign_labels: str = "kmeans",
+        degree: float = 3,
+        coef0: float = 1,
+        kernel_params: Mapping[str, Any] | None = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.eigen_solver = eigen_solver
+        self.n_components = n_components
+        self.random_state = random_state
+        self.n_init = n_init
+        self.gamma = gamma
+        self.affinity = affinity
+        self.n_neighbors = n_neighbors
+        self.eigen_tol = eigen_tol
+        self.assign_labels = assign_labels
+        self.degree = degree
+        self.coef0 = coef0
+        self.kernel_params = kernel_params
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _input_tags(self) -> dict[str, bool]:
+        return {"sparse": True, "pairwise": self.affinity in ("precomputed", _GRAPHS[1])}
+
+    def _search(self, rows: Any) -> NearestNeighbors:
+        metric = {"laplacian": "manhattan", _GRAPHS[1]: "precomputed"}.get(
+            self.affinity, "euclidean"
+        )
+        return NearestNeighbors(metric=metric, n_jobs=self.n_jobs).fit(rows)
+
+    def _auto_gamma(self, gaps: NDArray[np.float64]) -> float:
+        """From the table of what the kernel decays with, without the later copies of any row."""
+        distinct = np.flatnonzero(gaps.argmin(axis=1) == np.arange(len(gaps)))
+        # Few rows could not have that many in their own cluster.
+        k = min(self.n_neighbors, max(len(distinct) // (2 * self.n_clusters), 2), len(distinct))
+        reaches = [np.partition(gaps[row, distinct], k - 1)[k - 1] for row in distinct]
+        return 1 / float(np.quantile(reaches, 0.9) or 1)
+
+    def _affinities(self, ctx: _core.Context, data: Data) -> tuple[Any, dict[str, Any]]:
+        rows, n = data.array(), data.n_rows
+        rule: dict[str, Any] = {
+            "affinity": self.affinity,
+            "rows": None if self.affinity == "precomputed" else rows,
+            "params": {},
+        }
+        data.check_values(ctx)
+        if self.affinity in _BY_DISTANCE:
+            search = self._search(rows)
+            rule |= {"rows": None, "items": search._items, "space": search._space}
+        if self.affinity in _GRAPHS:
+            graph = search.kneighbors_graph(rows, min(self.n_neighbors, n))
+            return ((graph + graph.T) / 2).tocsr(), rule
+        if self.affinity == "precomputed":
+            if data.n_cols != n:
+                raise ValueError(
+                    f"Precomputed affinities must be square, not {n} by {data.n_cols}."
+                )
+            if abs(rows - rows.T).max() > 1e-6 * abs(rows).max():
+                warn("The affinities are not symmetric, so each pair's mean is used.", UserWarning)
+                rows = (rows + rows.T) / 2
+            return rows, rule
+        ctx.require_memory(
+            8 * n * n, "A table of all affinities", "use affinity='nearest_neighbors'"
+        )
+        is_auto = isinstance(self.gamma, str)
+        if self.affinity in DECAYING:
+            gaps = gap_table(rows, rows, self.affinity, self.n_jobs)
+            gamma = self._auto_gamma(gaps) if is_auto else float(self.gamma)
+            return decayed(gaps, gamma), rule | {"params": {"gamma": gamma}}
+        params = dict(self.kernel_params or {})
+        if not callable(self.affinity):
+            gamma = 1.0 if is_auto else float(self.gamma)
+            params = {"gamma": gamma, "degree": float(self.degree), "coef0": float(self.coef0)}
+        table = kernel_table(rows, rows, self.affinity, params, self.n_jobs)
+        return table, rule | {"params": params}
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Cluster the rows of `X`, or the vertices whose affinities it holds."""
+        with self._fit_input(X) as data, self._context() as ctx:
+            check_enough_rows(data.n_rows, self.n_clusters)
+            affinities, rule = self._affinities(ctx, data)
+            if (
+                self.affinity not in _BY_DISTANCE
+                and not 0 <= affinities.min() <= affinities.max() < np.inf
+            ):
+                raise ValueError(
+                    "Affinities must be finite and not negative, but go from "
+                    f"{affinities.min()} to {affinities.max()}."
+                )
+            labels = self._cut(ctx, affinities)
+            if (labels < 0).any():
+                labels[labels < 0] = self._attach(data.array(), labels)
+        return self._set_fitted(
+            data,
+            labels_=labels,
+            affinity_matrix_=affinities.astype(data.dtype, copy=False),
+            gamma_=rule["params"].get("gamma"),
+            _rule=rule,
+        )
+
+    def _cut(self, ctx: _core.Context, affinities: Any) -> Labels:
+        """-1 for the vertices that the graph ties to no cluster."""
+        from gunjip.cluster._graph import Graph
+
+        with Graph(
+            affinities, borrowed=self.affinity == "precomputed", least=self.n_clusters
+        ) as graph:
+            k, pieces = self.n_clusters, int(graph.pieces.max()) + 1
+            if pieces > k or (pieces > 1 and self.affinity in _GRAPHS):
+                outcome = (
+                    f"the {k} largest are the clusters"
+                    if pieces >= k
+                    else "each gets a cluster or more"
+                )
+                warn(
+                    f"The graph is not fully connected: of its {pieces} pieces, {outcome}.",
+                    UserWarning,
+                )
+            if pieces >= k:
+                return graph.spread(np.where(graph.pieces < k, graph.pieces, -1))
+            seed = runtime.seed_from(self.random_state)
+            tol = 1e-3 if isinstance(self.eigen_tol, str) else self.eigen_tol or 1e-9
+            embedding = graph.embed(
+                ctx,
+                self.n_components or k,
+                tol=tol,
+                seed=seed,
+                semidefinite=self.affinity in DECAYING,
+            )
+        if self.assign_labels == "cluster_qr":
+            return graph.spread(_rounding.by_pivots(embedding, k))
+        if self.assign_labels == "discretize":
+            return graph.spread(_rounding.by_rotation(embedding, k, seed))
+        model = KMeans(k, n_init=self.n_init, random_state=seed >> 1)
+        vars(model)["_context"] = self._context  # for this estimator's threads and progress bar
+        return graph.spread(model.fit_predict(embedding))
+
+    def _attach(self, rows: Any, labels: Labels) -> Labels:
+        """To the nearest labelled row or, where there are no rows, to the largest cluster."""
+        placed, loose = np.flatnonzero(labels >= 0), np.flatnonzero(labels < 0)
+        if self.affinity in ("precomputed", _GRAPHS[1]):
+            return np.full(len(loose), np.bincount(labels[placed]).argmax())
+        return np.asarray(
+            labels[placed[self._search(rows[placed]).kneighbors(rows[loose], 1, False)[:, 0]]]
+        )
+
+    def predict(self, X: Any) -> Labels:
+        """The nearest fitted row's cluster or, where there is no distance, that of most affinity.
+
+        Precomputed rows are affinities, or distances, to the fitted ones.
+        """
+        with self._new_input(X) as data, self._context() as ctx:
+            affinity, rows = self._rule["affinity"], self._rule["rows"]
+            if affinity in _BY_DISTANCE:
+                space = self._rule["space"]
+                index = self._rule["items"].index(ctx, space)
+                nearest = index.nearest(ctx, space.read(data).core, 1, None)[1]
+                return np.asarray(self.labels_[nearest[:, 0]])
+            data.check_values(ctx)
+            table = data.array()
+            if rows is not None:
+                table = kernel_table(table, rows, affinity, self._rule["params"], self.n_jobs)
+        return np.asarray((table @ np.eye(self.labels_.max() + 1)[self.labels_]).argmax(axis=1))

@@ -1,0 +1,75 @@
+/* Kernel sums, mean shift and affinity propagation through the public interface. */
+#include "check.h"
+#include "gunjip/gunjip.h"
+
+enum {
+    ROWS = 203,
+    COLS = 3
+};
+static double *values, densities[ROWS], modes[ROWS * COLS], table[ROWS * ROWS];
+
+static gj_status estimate_densities(gj_context *ctx)
+{
+    const gj_items items = {ROWS, .x = gj_dense(values, GJ_FLOAT64, ROWS, COLS)};
+    const gj_density_options options = {GJ_KERNEL_GAUSSIAN, .bandwidth = 1};
+    gj_index *index;
+    GJ_TRY(gj_index_create(ctx, &(gj_metric){.kind = GJ_EUCLIDEAN}, &items, GJ_SEARCH_UNTILED,
+                           &index));
+    gj_status status = gj_index_set_weights(ctx, index, NULL);
+    status = status ? status : gj_kernel_density(ctx, index, &items, &options, densities);
+    gj_index_destroy(index);
+    GJ_TRY(status);
+    for (int64_t i = 0; i < ROWS; i++) {
+        double sum = 0;
+        for (int64_t j = 0; j < ROWS; j++)
+            sum += exp(table[i * ROWS + j] / 2);
+        CHECK(fabs(densities[i] - log(sum / ROWS) + COLS * log(8 * atan(1)) / 2) < 1e-12);
+    }
+    return GJ_OK;
+}
+
+static gj_status shift_means(gj_context *ctx)
+{
+    const gj_matrix x = gj_dense(values, GJ_FLOAT64, ROWS, COLS);
+    for (int variant = 0; variant < 4; variant++) {
+        const gj_mean_shift_options options = {variant % 2 ? 0.6 : 1.5, variant % 2, NULL,
+                                               variant > 1, 300};
+        int64_t n_modes, n_iter;
+        GJ_TRY(gj_mean_shift(ctx, &x, NULL, &options, modes, &n_modes, &n_iter));
+        CHECK(n_modes == 8);
+    }
+    return GJ_OK;
+}
+
+static gj_status propagate(gj_context *ctx)
+{
+    static double preferences[ROWS];
+    static int64_t exemplars[ROWS], labels[ROWS];
+    for (int64_t i = 0; i < ROWS; i++)
+        preferences[i] = -20;
+    const gj_matrix similarities = gj_dense(table, GJ_FLOAT64, ROWS, ROWS);
+    gj_affinity_result result = {exemplars, .labels = labels};
+    GJ_TRY(gj_affinity_propagation(ctx, &similarities,
+                                   &(gj_affinity_options){preferences, -1, 1000, 15, 1}, &result));
+    CHECK(result.converged && result.n_exemplars == 8);
+    for (int64_t i = 0; i < ROWS; i++)
+        CHECK(exemplars[labels[i]] % 8 == i % 8);
+    return GJ_OK;
+}
+
+int main(void)
+{
+    values = clumped_rows(ROWS, COLS, 1);
+    for (int64_t i = 0; i < ROWS * ROWS; i++)
+        for (int64_t j = 0; j < COLS; j++)
+            table[i] -= pow(values[i / ROWS * COLS + j] - values[i % ROWS * COLS + j], 2);
+    gj_status (*const calls[])(gj_context *) = {estimate_densities, shift_means, propagate};
+    for (int i = 0; i < 3; i++) {
+        gj_context *ctx = with_threads(3);
+        CHECK(calls[i](ctx) == GJ_OK);
+        gj_context_destroy(ctx);
+        check_allocation_failures(calls[i]);
+    }
+    free(values);
+    return 0;
+}

@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from scipy import linalg, sparse
+from sklearn.datasets import make_circles
+from support import partition, squared_distances
+
+import gunjip
+from gunjip import SpectralClustering, _core
+from gunjip.cluster._graph import Graph
+
+ROUNDINGS = ["kmeans", "discretize", "cluster_qr"]
+
+
+def communities(n, k, inside, between):
+    truth = np.arange(n) % k
+    links = np.triu(
+        np.random.default_rng(0).random((n, n))
+        < np.where(truth == truth[:, None], inside, between),
+        1,
+    )
+    return (links + links.T).astype(float), truth
+
+
+def graphs():
+    X, ring = np.random.default_rng(0).random((900, 2)) * [3, 1], np.roll(np.eye(1200), 1, 0)
+    near = gunjip.NearestNeighbors(n_neighbors=10).fit(X).kneighbors_graph()
+    return {
+        "planar": near + near.T,
+        "ring": sparse.csr_array(ring + ring.T),
+        "network": sparse.csr_array(communities(900, 5, 0.1, 0.004)[0]),
+        "pieces": sparse.block_diag([communities(n, 2, 0.2, 0.01)[0] for n in (300, 200)], "csr"),
+        "wide kernel": np.exp(-squared_distances(X, X)),
+        "narrow kernel": np.exp(-300 * squared_distances(X, X)),
+    }
+
+
+@pytest.mark.parametrize(
+    "name", ["planar", "ring", "network", "pieces", "wide kernel", "narrow kernel"]
+)
+def test_embedding_spans_the_leading_eigenvectors(name, simd):
+    affinities = graphs()[name]
+    with Graph(affinities, borrowed=True, least=5) as graph, _core.Context(2) as ctx:
+        found = graph.embed(ctx, 5, tol=1e-6, seed=0, semidefinite="kernel" in name)
+    table = affinities.toarray() if sparse.issparse(affinities) else affinities
+    np.fill_diagonal(table, 0)
+    expected = linalg.eigh(table, np.diag(table.sum(axis=1)))[1][:, -5:]
+    assert linalg.subspace_angles(found, expected).max() < 1e-4
+
+
+@pytest.mark.filterwarnings("ignore:The graph is not fully connected")
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+@pytest.mark.parametrize("affinity", ["rbf", "nearest_neighbors"])
+@pytest.mark.parametrize("unit", [1e-3, 1e4])
+def test_defaults_separate_curved_shapes_in_any_unit(rounding, affinity, unit):
+    for X, truth in (
+        gunjip.make_moons(500, noise=0.05, random_state=0),
+        make_circles(500, noise=0.04, factor=0.5, random_state=0),
+    ):
+        model = SpectralClustering(
+            2, affinity=affinity, assign_labels=rounding, random_state=0
+        ).fit(X[:400] * unit)
+        assert partition(np.r_[model.labels_, model.predict(X[400:] * unit)]) == partition(truth)
+
+
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, sparse.coo_matrix])
+def test_finds_communities(rounding, form):
+    links, truth = communities(600, 4, 0.2, 0.005)
+    model = SpectralClustering(
+        4, affinity="precomputed", assign_labels=rounding, random_state=0
+    ).fit(form(links))
+    assert partition(model.labels_) == partition(truth)
+    assert_array_equal(model.predict(form(links)), model.labels_)
+
+
+def test_more_pieces_than_clusters_stay_whole():
+    links = linalg.block_diag(*[np.ones((6, 6))] * 7)
+    with pytest.warns(UserWarning, match="7 pieces"):
+        first, second = (
+            SpectralClustering(3, affinity="precomputed").fit_predict(links) for _ in range(2)
+        )
+    assert_array_equal(first, second)
+    assert set(first) == {0, 1, 2}
+    assert not np.ptp(first.reshape(7, 6), axis=1).any()
+
+
+def test_a_far_row_does_not_become_a_cluster():
+    X, truth = gunjip.make_blobs(300, centers=[[0, 0], [10, 0]], random_state=0)
+    labels = SpectralClustering(2, random_state=0).fit_predict(np.vstack([X, [[40, 0]]]))
+    assert partition(labels) == partition(np.r_[truth, 1])
+
+
+def test_negative_affinities_are_refused():
+    with pytest.raises(ValueError, match="not negative"):
+        SpectralClustering(2, affinity="precomputed").fit(-np.ones((5, 5)))
