@@ -20,7 +20,6 @@ from contract import (
     LONG_FITS,
     build,
     clustered_rows,
-    results,
     same_results,
     scaled_params,
     takes_weights,
@@ -32,6 +31,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import all_estimators, estimator_checks
 from support import in_child, linux_only
+from traits import results
 
 import gunjip
 
@@ -288,7 +288,8 @@ def test_a_forked_child_can_fit(cls):
     status = in_child(f"""
         import signal
         sys.path.insert(0, {os.path.dirname(__file__)!r})
-        from contract import build, clustered_rows, results, same_results
+        from contract import build, clustered_rows, same_results
+        from traits import results
         X = clustered_rows({min(30_000, traits(cls).most_rows)})
         fit = lambda: results(build(gunjip.{cls.__name__}, n_jobs=2).fit(X), X)
         expected = fit()

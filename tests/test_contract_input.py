@@ -14,13 +14,13 @@ from contract import (
     ESTIMATORS,
     build,
     clustered_rows,
-    results,
     same_results,
     scaled_params,
     traits,
 )
 from numpy.testing import assert_array_equal
 from scipy import sparse
+from traits import results
 
 pytestmark = pytest.mark.parametrize("cls", ESTIMATORS, ids=lambda cls: cls.__name__)
 NAMES = ["a", "b", "c"]

@@ -16,6 +16,7 @@ LAYERS = [
     "base",
     "simd",
     "linalg",
+    "model",
     "distance",
     "neighbors",
     "graph",
@@ -23,6 +24,9 @@ LAYERS = [
     "mixture",
     "density",
     "outlier",
+    "metrics",
+    "retrieval",
+    "predict",
 ]
 
 

@@ -22,8 +22,8 @@ from gunjip import _core
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
-FAMILIES = ["kmeans", "neighbors", "mixture", "hierarchy", "density"]
-CASES = [case for name in FAMILIES for case in importlib.import_module(f"cases_{name}").CASES]
+FAMILIES = sorted(path.stem for path in HERE.glob("cases_*.py"))
+CASES = [case for name in FAMILIES for case in importlib.import_module(name).CASES]
 
 
 def resident_mb(field):

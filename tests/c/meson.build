@@ -1,5 +1,25 @@
 # The tests reach hidden symbols, so they link the library's objects.
-foreach name : ['base', 'tile', 'kmeans', 'neighbors', 'mixture', 'hierarchy', 'density']
+foreach name : [
+  'base',
+  'tile',
+  'kmeans',
+  'neighbors',
+  'mixture',
+  'hierarchy',
+  'density',
+  'outlier',
+  'medoids',
+  'neural',
+  'search',
+  'shapes',
+  'metrics',
+  'retrieval',
+  'blocks',
+  'model',
+]
+  if not import('fs').exists('test_' + name + '.c')
+    continue
+  endif
   program = executable(
     'test_' + name,
     'test_' + name + '.c',

@@ -1,0 +1,9 @@
+core_sources += files(
+  'context.c',
+  'cpu.c',
+  'matrix.c',
+  'parallel.c',
+  'random.c',
+  'sort.c',
+)
+core_sources += files(host_machine.system() == 'windows' ? 'system_windows.c' : 'system_posix.c')

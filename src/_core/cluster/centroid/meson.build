@@ -1,0 +1,17 @@
+core_sources += files(
+  'apply.c',
+  'assign.c',
+  'bisecting.c',
+  'groups.c',
+  'kmeans.c',
+  'lloyd.c',
+  'minibatch.c',
+  'refine.c',
+  'seeding.c',
+  'sparse_step.c',
+  'sums.c',
+  'swaps.c',
+)
+simd_sources += files(
+  'kernels_simd.c',
+)

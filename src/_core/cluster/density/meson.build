@@ -1,0 +1,5 @@
+core_sources += files(
+  'dbscan.c',
+  'hdbscan.c',
+  'mean_shift.c',
+)

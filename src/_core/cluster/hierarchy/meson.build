@@ -1,0 +1,12 @@
+core_sources += files(
+  'birch.c',
+  'centers.c',
+  'cf_tree.c',
+  'connected.c',
+  'divisive.c',
+  'linkage.c',
+  'table.c',
+)
+simd_sources += files(
+  'kernels_simd.c',
+)

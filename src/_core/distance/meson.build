@@ -1,0 +1,15 @@
+core_sources += files(
+  'batch.c',
+  'centers.c',
+  'dataset.c',
+  'frame.c',
+  'mapping.c',
+  'nearest.c',
+  'pairwise.c',
+  'sketch.c',
+  'space.c',
+  'table.c',
+)
+simd_sources += files(
+  'kernels_simd.c',
+)

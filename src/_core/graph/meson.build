@@ -1,0 +1,5 @@
+core_sources += files(
+  'dendrogram.c',
+  'inconsistency.c',
+  'spanning.c',
+)

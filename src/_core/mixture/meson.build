@@ -1,0 +1,14 @@
+core_sources += files(
+  'apply.c',
+  'black_box.c',
+  'fit.c',
+  'model.c',
+  'pass.c',
+  'start.c',
+  'survey.c',
+  'update.c',
+)
+simd_sources += files(
+  'incomplete_simd.c',
+  'kernels_simd.c',
+)

@@ -1,0 +1,4 @@
+simd_sources += files(
+  'exact_simd.c',
+  'tile_simd.c',
+)

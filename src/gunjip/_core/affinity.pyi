@@ -1,0 +1,17 @@
+from .base import Context, Matrix, _Doubles, _Longs
+
+def affinity_propagation(
+    ctx: Context,
+    table: Matrix,
+    preferences: _Doubles,
+    responsibilities: _Doubles | None,
+    availabilities: _Doubles | None,
+    *,
+    damping: float,
+    max_iter: int,
+    convergence_iter: int,
+    seed: int,
+) -> tuple[_Longs, _Longs, int, float, bool]: ...
+def chebyshev_filter(
+    ctx: Context, a: Matrix, low: float, high: float, degree: int, block: _Doubles
+) -> None: ...
