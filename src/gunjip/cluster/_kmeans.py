@@ -128,6 +128,21 @@ class KMeans(SeededCentroidModel):
             _fitted_metric=str(self.metric),
         )
 
+    def quantize(self, X: Any) -> NDArray[Any]:
+        """Each row of `X` replaced by its nearest centre: vector quantisation.
+
+        `predict` gives the codes alone, and `cluster_centers_` is the codebook. The result is
+        dense, with the dtype of the centres.
+
+        Examples
+        --------
+        >>> model = gunjip.KMeans(2, random_state=0).fit([[0.0], [2.0], [10.0], [12.0]])
+        >>> model.quantize([[3.0], [9.0]]).tolist()
+        [[1.0], [11.0]]
+        """
+        codes = self.predict(X)
+        return self._centers().take(codes, axis=0)
+
 
 _PLUSPLUS_RULES = {
     "n_clusters": rules.integer(1),
