@@ -1,5 +1,13 @@
 from traits import RANDOM_START, Traits, in_units
 
+
+def threshold_moved_too(model, X, scale):
+    """ART1's threshold is a place, so it follows a shift."""
+    return {"labels": model.set_params(binarize=float(X[0, 0]) + 6 * scale).fit_predict(X)}
+
+
+DENSE_WEIGHTS = "check_sample_weight_equivalence_on_dense_data"
+RANDOM_DENSE_START = {DENSE_WEIGHTS: RANDOM_START[DENSE_WEIGHTS]}
 CENTROIDS = {
     "params": {"n_clusters": 4},
     "expected_failures": RANDOM_START,
@@ -32,8 +40,33 @@ TRAITS = {
     "MeanShift": Traits({"bandwidth": 4.0}, radii=("bandwidth",), working_share=1.5),
     "AffinityPropagation": Traits(other_defaults=("damping", "max_iter"), most_rows=500),
     "SpectralClustering": Traits({"n_clusters": 4}, other_defaults=("gamma",), most_rows=1500),
+    "SelfOrganizingMap": Traits(
+        {"grid": (2, 2)},
+        {"grid": (1, 3), "final_sigma": 0.3},
+        RANDOM_DENSE_START,
+        start=CENTROIDS["start"],
+        unitless=in_units({"predict": 0, "transform": 1, "u_matrix_": 1, "quantization_error_": 1}),
+    ),
+    "SequentialClustering": Traits(
+        {"threshold": 7.0},
+        expected_failures={DENSE_WEIGHTS: "the check shuffles the rows, whose order matters"},
+        radii=("threshold",),
+        unitless=in_units({"predict": 0, "labels_": 0, "transform": 1}),
+    ),
+    "FuzzyART": Traits({"max_clusters": 4}, {"vigilance": 0.6}, squares_values=False),
+    "ART1": Traits(
+        {"vigilance": 1.0, "binarize": 6.0, "complement_coding": True, "max_clusters": 4},
+        {"vigilance": 1.0, "binarize": 0.0, "complement_coding": True},
+        radii=("binarize",),
+        unitless=threshold_moved_too,
+        squares_values=False,
+    ),
 }
 LONG_FITS = {
+    "SelfOrganizingMap": ({"grid": (30, 30), "max_iter": 10**5}, (100_000, 20)),
+    "SequentialClustering": ({"threshold": 0}, (600_000, 40)),
+    "FuzzyART": ({"vigilance": 1, "max_clusters": None}, (600_000, 40)),
+    "ART1": ({"binarize": 0.5, "max_clusters": None}, (600_000, 40)),
     "AgglomerativeClustering": ({}, (600_000, 40)),
     "DivisiveClustering": ({"metric": "dtw"}, (1000, 1000)),
     "MSTClustering": ({}, (600_000, 40)),

@@ -11,5 +11,6 @@ core_sources += files(
   'table.c',
 )
 simd_sources += files(
+  'bank_simd.c',
   'kernels_simd.c',
 )

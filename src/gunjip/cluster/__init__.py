@@ -11,10 +11,14 @@ from gunjip.cluster._kmeans import KMeans, kmeans_plusplus
 from gunjip.cluster._linkage import linkage
 from gunjip.cluster._mean_shift import MeanShift, estimate_bandwidth
 from gunjip.cluster._minibatch import MiniBatchKMeans
+from gunjip.cluster._resonance import ART1, FuzzyART
+from gunjip.cluster._sequential import SequentialClustering
+from gunjip.cluster._som import SelfOrganizingMap
 from gunjip.cluster._spanning import MSTClustering
 from gunjip.cluster._spectral import SpectralClustering
 
 __all__ = [
+    "ART1",
     "DBSCAN",
     "HDBSCAN",
     "AffinityPropagation",
@@ -22,10 +26,13 @@ __all__ = [
     "Birch",
     "BisectingKMeans",
     "DivisiveClustering",
+    "FuzzyART",
     "KMeans",
     "MSTClustering",
     "MeanShift",
     "MiniBatchKMeans",
+    "SelfOrganizingMap",
+    "SequentialClustering",
     "SpectralClustering",
     "estimate_bandwidth",
     "kmeans_plusplus",
