@@ -39,7 +39,13 @@ GJ_API gj_status gj_birch_insert(gj_context *ctx, const gj_birch_tree *before, c
                                  const double *weights, const gj_birch_options *options,
                                  gj_birch_tree **after);
 
-/** For a tree from gj_birch_insert(). Accepts null. */
+/** Makes a new tree of all that two trees hold, by inserting the second's subclusters into the
+ * first at the larger of their thresholds. Each costs as much as a row. */
+GJ_API gj_status gj_birch_merge(gj_context *ctx, const gj_birch_tree *first,
+                                const gj_birch_tree *second, const gj_birch_options *options,
+                                gj_birch_tree **after);
+
+/** For a tree from gj_birch_insert() or gj_birch_merge(). Accepts null. */
 GJ_API void gj_birch_destroy(gj_birch_tree *tree);
 
 #ifdef __cplusplus

@@ -90,6 +90,54 @@ GJ_API gj_status gj_kmeans_predict(gj_context *ctx, const gj_kmeans_model *model
 GJ_API gj_status gj_kmeans_transform(gj_context *ctx, const gj_kmeans_model *model,
                                      const gj_matrix *x, void *distances);
 
+/** What a fit over blocks asks of each block. */
+typedef struct {
+    gj_kmeans_metric metric;
+    int64_t n_clusters;
+    const double *centers; /**< Of unit length under the cosine metric. */
+    /** A row that equals one of `n_taken` dense points counts for that one's cluster in `takers`.
+     */
+    int64_t n_taken;
+    const double *taken;
+    const int32_t *takers;
+} gj_kmeans_request;
+
+/** Assigns one block's rows to the centres, and sums them. Here all weights may be zero, and none
+ * may exceed 1e20. Takes O(rows * cols * n_clusters) time.
+ *
+ * @param sums       Out, two tables of n_clusters + 1 by cols + 2, which add up to the sums in
+ * twice double precision. A cluster's row holds its weighted sum, its weight and its number of rows
+ * that have weight. The last row starts with the weighted sum of squared distances, and the weight
+ * of the rows that have no direction.
+ * @param distances  Null, or out: each row's squared distance, or 0 if the row does not count. */
+GJ_API gj_status gj_kmeans_accumulate(gj_context *ctx, const gj_kmeans_request *request,
+                                      const gj_matrix *x, const double *weights, double *sums,
+                                      double *distances);
+
+/** Adds the sums of another block to `sums`. */
+GJ_API gj_status gj_kmeans_merge(gj_context *ctx, int64_t n_clusters, int64_t cols, double *sums,
+                                 const double *other);
+
+/** Rows that are held in blocks, anywhere. The callbacks run on the calling thread, and return
+ * false to end the call with GJ_CANCELLED. */
+typedef struct {
+    int64_t rows, cols;
+    gj_type type;
+    /** Writes the merged gj_kmeans_accumulate() of all blocks. */
+    bool (*sum)(void *user, const gj_kmeans_request *request, double *sums);
+    /** Points `out` at some rows that count, in their order, among which are the first to have each
+     * of the `count` greatest distances. They must stay valid until the next callback. */
+    bool (*farthest)(void *user, const gj_kmeans_request *request, int64_t count, gj_matrix *out);
+    void *user;
+} gj_kmeans_blocks;
+
+/** gj_kmeans_fit() from one given start and without refining, with the same result up to rounding.
+ * An iteration calls `sum` once, and both callbacks once more if a cluster is empty. Memory is
+ * O(n_clusters * cols). */
+GJ_API gj_status gj_kmeans_fit_blocks(gj_context *ctx, const gj_kmeans_blocks *blocks,
+                                      const gj_kmeans_options *options, double *centers,
+                                      gj_kmeans_summary *summary);
+
 typedef struct {
     /** `max_iter` counts passes over the rows, and `n_init` starts are compared on a sample.
      * `refine` runs refined k-means on that sample, and spares the centres of small, distant

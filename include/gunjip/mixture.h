@@ -95,6 +95,63 @@ GJ_API gj_status gj_mixture_fit(gj_context *ctx, const gj_matrix *x, const doubl
                                 const gj_mixture_options *options, gj_mixture *model,
                                 gj_mixture_summary *summary);
 
+/** How a block's rows are shared among the components. */
+typedef enum {
+    GJ_SHARE_BY_DENSITY,
+    GJ_SHARE_BY_NEAREST_MEAN,
+    GJ_SHARE_AS_GIVEN,
+    GJ_SHARE_AT_RANDOM,
+    GJ_SHARE_NOTHING /**< Each column is summed alone, about the first mean. */
+} gj_mixture_sharing;
+
+/** What a fit over blocks asks of each block. It is to be passed on as it is. */
+typedef struct {
+    gj_mixture_sharing sharing;
+    int64_t n_components, cols;
+    gj_covariance_type type;
+    const double *means;
+    /** Null unless sharing is by density. `offsets` has one number per component. */
+    const double *weights, *factors, *offsets;
+    bool marginalize;
+    uint64_t seed;
+    int64_t n_sums;
+} gj_mixture_request;
+
+/** One block's part of a pass. Here all weights may be zero.
+ *
+ * @param first_row         The number of the block's first row among all rows.
+ * @param responsibilities  x->rows by n_components under GJ_SHARE_AS_GIVEN; otherwise not read.
+ * @param sums              Out, request->n_sums numbers. Those of two blocks merge by adding. */
+GJ_API gj_status gj_mixture_accumulate(gj_context *ctx, const gj_mixture_request *request,
+                                       const gj_matrix *x, const double *weights, int64_t first_row,
+                                       const double *responsibilities, double *sums);
+
+enum {
+    GJ_SPACED_ROWS = 512
+};
+
+/** Rows that are held in blocks, anywhere. */
+typedef struct {
+    int64_t rows;
+    /** Row i * rows / m for each i below m, the lesser of `rows` and GJ_SPACED_ROWS. */
+    gj_matrix spaced;
+    const double *spaced_weights;
+    /** Runs on the calling thread, and writes the sum of gj_mixture_accumulate() over all blocks.
+     * Return false to end the call with GJ_CANCELLED. */
+    bool (*sum)(void *user, const gj_mixture_request *request, double *sums);
+    void *user;
+} gj_mixture_blocks;
+
+/** gj_mixture_fit() on all the blocks, with one call of `sum` for each pass, and from the same
+ * start the same result up to rounding. Inference by stochastic gradients is refused.
+ *
+ * `sample`, its weights and options->responsibilities stand for the rows where a start needs more
+ * than sums: to choose means, or to fill in missing cells. It has at least n_components rows. */
+GJ_API gj_status gj_mixture_fit_blocks(gj_context *ctx, const gj_mixture_blocks *blocks,
+                                       const gj_matrix *sample, const double *weights,
+                                       const gj_mixture_options *options, gj_mixture *model,
+                                       gj_mixture_summary *summary);
+
 /** One step of stepwise EM (Cappe and Moulines, 2009) on a fitted model without priors. The step is
  * the batch's share of all the weight seen, to the power 0.6. */
 GJ_API gj_status gj_mixture_step(gj_context *ctx, const gj_matrix *x, const double *weights,

@@ -49,6 +49,8 @@ cdef extern from "gunjip/birch.h" nogil:
 
     gj_status gj_birch_insert(gj_context *, const gj_birch_tree *, const gj_matrix *,
                               const double *, const gj_birch_options *, gj_birch_tree **)
+    gj_status gj_birch_merge(gj_context *, const gj_birch_tree *, const gj_birch_tree *,
+                             const gj_birch_options *, gj_birch_tree **)
     void gj_birch_destroy(gj_birch_tree *)
 
 
@@ -147,25 +149,38 @@ def hdbscan(Context ctx not None, matrix not None, *, int64_t min_cluster_size, 
     return labels, probabilities, scores, condensed, reaches[:result.n_clusters].copy()
 
 
-def birch_insert(Context ctx not None, dict tree, Matrix x not None, weights, *, threshold,
+cdef gj_birch_tree birch_view(dict tree) except *:
+    sizes, entries = tree["node_sizes"], tree["entries"]
+    return gj_birch_tree(
+        entries.shape[1] - 2, len(sizes), len(entries) - tree["n_outliers"], tree["n_subclusters"],
+        tree["n_outliers"], tree["threshold"], longs(sizes, len(sizes)),
+        doubles(entries, entries.size))
+
+
+def birch_insert(Context ctx not None, dict tree, added not None, weights, *, threshold,
                  branching_factor, max_subclusters, refine, outlier_fraction):
-    """A tree is a dict of the fields of gj_birch_tree that its arrays' shapes do not give."""
+    """Adds a Matrix of rows, or another tree. A tree is a dict of the fields of gj_birch_tree that
+    its arrays' shapes do not give."""
     cdef gj_birch_options options = gj_birch_options(
         threshold, branching_factor, max_subclusters, refine, outlier_fraction)
-    cdef gj_birch_tree before
+    cdef gj_birch_tree before, second
     cdef gj_birch_tree *after = NULL
     cdef const gj_birch_tree *earlier = NULL
-    cdef const double *masses = doubles(weights, x.view.rows)
+    cdef const double *masses
+    cdef Matrix x
     cdef gj_status status
     if tree is not None:
-        sizes, entries = tree["node_sizes"], tree["entries"]
-        before = gj_birch_tree(
-            entries.shape[1] - 2, len(sizes), len(entries) - tree["n_outliers"],
-            tree["n_subclusters"], tree["n_outliers"], tree["threshold"], longs(sizes, len(sizes)),
-            doubles(entries, entries.size))
+        before = birch_view(tree)
         earlier = &before
-    with nogil:
-        status = gj_birch_insert(ctx.handle, earlier, &x.view, masses, &options, &after)
+    if isinstance(added, dict):
+        second = birch_view(added)
+        with nogil:
+            status = gj_birch_merge(ctx.handle, earlier, &second, &options, &after)
+    else:
+        x = added
+        masses = doubles(weights, x.view.rows)
+        with nogil:
+            status = gj_birch_insert(ctx.handle, earlier, &x.view, masses, &options, &after)
     ctx.check(status)
     cdef int64_t size = 8 * (after.n_entries + after.n_outliers) * (after.cols + 2)
     try:

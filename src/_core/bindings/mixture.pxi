@@ -97,8 +97,9 @@ cdef class Mixture:
 
     def fit(self, Context ctx not None, Matrix x not None, weights, ridge, *, start,
             responsibilities, given, n_init, max_iter, tol, reg_covar, marginalize, prior, seed,
-            bound):
-        """`given` has weights, means and covariances, and `prior` the fields of its struct."""
+            bound, MixtureBlocks blocks=None):
+        """`given` has weights, means and covariances, and `prior` the fields of its struct. With
+        `blocks`, `x` is a sample of their rows."""
         cdef int64_t k = self.view.n_components, cols = self.view.cols
         cdef gj_mixture_prior priors
         if prior is not None:
@@ -120,7 +121,11 @@ cdef class Mixture:
         cdef const double *masses = doubles(weights, x.view.rows)
         cdef gj_status status
         with nogil:
-            status = gj_mixture_fit(ctx.handle, &x.view, masses, &options, &self.view, &summary)
+            if blocks is None:
+                status = gj_mixture_fit(ctx.handle, &x.view, masses, &options, &self.view, &summary)
+            else:
+                status = gj_mixture_fit_blocks(ctx.handle, &blocks.view, &x.view, masses, &options,
+                                               &self.view, &summary)
         ctx.check(status)
         return (summary.converged, summary.n_iter, summary.bound, bounds[:summary.n_iter].copy(),
                 summary.weight_seen)

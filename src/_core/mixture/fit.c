@@ -18,7 +18,8 @@ static gj_status take_moments(gj_context *ctx, const gj_mixture_problem *problem
     gj_set_offsets(model, problem->offsets);
     if (left_out >= 0)
         problem->offsets[left_out] = -INFINITY;
-    return gj_run_pass(ctx, &(gj_pass){model, problem->x, problem->weights, problem->has_missing,
+    return gj_pass_over_all(ctx, problem,
+                            &(gj_pass){model, problem->x, problem->weights, problem->has_missing,
                                        problem->offsets, .moments = &problem->moments});
 }
 
@@ -37,8 +38,8 @@ static gj_status advance(gj_context *ctx, const gj_mixture_problem *problem,
 /* The lightest component that holds a row's weight, other than the heaviest; or -1. */
 static int64_t lightest_in_use(const gj_mixture_problem *problem, const gj_mixture *model)
 {
-    const double empty =
-        problem->options->prior->mean_precision + problem->total_weight / (double)problem->x->rows;
+    const double empty = problem->options->prior->mean_precision +
+                         problem->total_weight / (double)gj_all_rows(problem);
     int64_t lightest = -1, in_use = 0;
     for (int64_t c = 0; c < model->n_components; c++)
         if (model->mean_precisions[c] > empty &&
@@ -120,20 +121,21 @@ static gj_status check_options(gj_context *ctx, const gj_mixture_options *option
     return GJ_OK;
 }
 
-static gj_status fit(gj_context *ctx, const gj_matrix *x, const double *weights,
-                     const gj_mixture_options *options, const gj_mixture *best,
-                     gj_mixture_summary *summary)
+static gj_status fit(gj_context *ctx, const gj_mixture_blocks *blocks, const gj_matrix *x,
+                     const double *weights, const gj_mixture_options *options,
+                     const gj_mixture *best, gj_mixture_summary *summary)
 {
     GJ_REQUIRE(ctx, options && summary && summary->ridge,
                "the options, the summary or its ridge is null");
     GJ_TRY(gj_check_model(ctx, best, x, true));
     GJ_TRY(check_options(ctx, options, best, x));
-    gj_mixture_problem problem = {x, weights, options, .offsets = NULL};
+    gj_mixture_problem problem = {x, weights, options, blocks, .offsets = NULL};
     GJ_TRY(gj_survey_columns(ctx, &problem, summary->ridge));
     GJ_TRY(init_problem(ctx, &problem, best));
-    problem.estimator = (gj_estimator){summary->ridge, options->reg_covar != 0, options->prior,
-                                       options->prior && options->reg_covar < 0,
-                                       10 * DBL_EPSILON * problem.total_weight / (double)x->rows};
+    problem.estimator =
+        (gj_estimator){summary->ridge, options->reg_covar != 0, options->prior,
+                       options->prior && options->reg_covar < 0,
+                       10 * DBL_EPSILON * problem.total_weight / (double)gj_all_rows(&problem)};
     if (options->prior)
         GJ_TRY(gj_complete_prior(ctx, &problem, best));
 
@@ -169,7 +171,28 @@ gj_status gj_mixture_fit(gj_context *ctx, const gj_matrix *x, const double *weig
                          const gj_mixture_options *options, gj_mixture *model,
                          gj_mixture_summary *summary)
 {
-    return GJ_PUBLIC_CALL(ctx, fit(ctx, x, weights, options, model, summary));
+    return GJ_PUBLIC_CALL(ctx, fit(ctx, NULL, x, weights, options, model, summary));
+}
+
+static gj_status fit_blocks(gj_context *ctx, const gj_mixture_blocks *blocks,
+                            const gj_matrix *sample, const double *weights,
+                            const gj_mixture_options *options, const gj_mixture *model,
+                            gj_mixture_summary *summary)
+{
+    GJ_REQUIRE(ctx, blocks && blocks->sum && blocks->rows >= 1 && options,
+               "the blocks or the options are null, or there are no rows");
+    GJ_REQUIRE(ctx, !options->prior || options->prior->batch_size <= 0,
+               "a fit over blocks cannot infer by stochastic gradients");
+    GJ_TRY(gj_check_model(ctx, model, &blocks->spaced, true));
+    return fit(ctx, blocks, sample, weights, options, model, summary);
+}
+
+gj_status gj_mixture_fit_blocks(gj_context *ctx, const gj_mixture_blocks *blocks,
+                                const gj_matrix *sample, const double *weights,
+                                const gj_mixture_options *options, gj_mixture *model,
+                                gj_mixture_summary *summary)
+{
+    return GJ_PUBLIC_CALL(ctx, fit_blocks(ctx, blocks, sample, weights, options, model, summary));
 }
 
 /* Adds the moments of `mass` rows that the model fits exactly. */

@@ -1,6 +1,7 @@
 core_sources += files(
   'apply.c',
   'black_box.c',
+  'blocks.c',
   'fit.c',
   'model.c',
   'pass.c',

@@ -58,7 +58,7 @@ static void give_responsibilities(gj_row_block *block)
                 block->weights[i];
             continue;
         }
-        gj_rng rng = gj_rng_stream(pass->seed, (uint64_t)row);
+        gj_rng rng = gj_rng_stream(pass->seed, (uint64_t)(pass->first_row + row));
         double sum = 0;
         for (int64_t c = 0; c < k; c++)
             sum += block->table[c * block->pitch + i] = pass->responsibilities

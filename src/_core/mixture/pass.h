@@ -83,6 +83,7 @@ typedef struct {
 
     gj_mixture_outputs outputs;
     const gj_moments *moments; /* optional */
+    int64_t first_row;         /* of `x` in a larger whole, for random responsibilities */
 } gj_pass;
 
 /* Refuses bad values. */

@@ -12,7 +12,7 @@ enum {
 static gj_status update_from(gj_context *ctx, const gj_mixture_problem *problem, gj_pass pass)
 {
     pass.moments = &problem->moments;
-    GJ_TRY(gj_run_pass(ctx, &pass));
+    GJ_TRY(gj_pass_over_all(ctx, problem, &pass));
     return gj_update_model(ctx, pass.model, pass.moments, &problem->estimator);
 }
 
@@ -23,7 +23,7 @@ static gj_status start_softly(gj_context *ctx, const gj_mixture_problem *problem
     for (int64_t c = 0; c < model->n_components; c++)
         GJ_COPY(model->means + c * model->cols, problem->column_means, model->cols);
     pass.moments = &problem->moments;
-    GJ_TRY(gj_run_pass(ctx, &pass));
+    GJ_TRY(gj_pass_over_all(ctx, problem, &pass));
     for (int64_t c = 0; c < model->n_components; c++)
         for (int64_t j = 0; pass.moments->masses[c] > 0 && j < model->cols; j++)
             model->means[c * model->cols + j] +=
@@ -87,9 +87,11 @@ static gj_status take_values(gj_context *ctx, const double **values, int64_t all
     return GJ_OK;
 }
 
-static gj_status start_with_missing_cells(gj_context *ctx, const gj_mixture_problem *problem,
+static gj_status start_with_missing_cells(gj_context *ctx, const gj_mixture_problem *whole,
                                           gj_pass pass, int64_t attempt)
 {
+    gj_mixture_problem at_hand = *whole, *problem = &at_hand;
+    at_hand.blocks = NULL;
     const gj_matrix *x = pass.x;
     const int64_t k = pass.model->n_components, count = GJ_MIN(x->rows, FILLED_ROWS + 50 * k);
     int64_t *rows;

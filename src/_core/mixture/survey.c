@@ -1,14 +1,11 @@
 #include "base/sort.h"
 #include "mixture/start.h"
 
-enum {
-    SAMPLE_ROWS = 512
-};
-
 typedef struct {
-    const gj_mixture_problem *problem;
+    const gj_matrix *x;
+    const double *weights;
     double *pivots, *supports;
-    double *partial; /* per chunk and column: the weight, sum, squares and largest of its gaps */
+    double *partial; /* four of the column sums for each chunk and column */
 } survey_job;
 
 /* A column's support is about the length that its values would span if the wide gaps between
@@ -16,17 +13,16 @@ typedef struct {
 static void sample_columns(void *shared, gj_chunk chunk)
 {
     const survey_job *job = shared;
-    const gj_matrix *x = job->problem->x;
-    const int64_t draws = GJ_MIN(x->rows, SAMPLE_ROWS);
+    const gj_matrix *x = job->x;
+    const int64_t draws = GJ_MIN(x->rows, GJ_SPACED_ROWS);
     for (int64_t j = chunk.begin; j < chunk.end; j++) {
-        gj_keyed values[SAMPLE_ROWS];
-        double gaps[SAMPLE_ROWS];
+        gj_keyed values[GJ_SPACED_ROWS];
+        double gaps[GJ_SPACED_ROWS];
         int64_t count = 0, distinct = 0;
         for (int64_t i = 0; i < draws || (!count && i < draws + x->rows); i++) {
             const int64_t row = i < draws ? i * x->rows / draws : i - draws;
             values[count] = (gj_keyed){gj_value(gj_row_of(x, row).values, x->type, j), i};
-            count += isfinite(values[count].key) &&
-                     (!job->problem->weights || job->problem->weights[row] > 0);
+            count += isfinite(values[count].key) && (!job->weights || job->weights[row] > 0);
         }
         gj_sort_keyed(values, count);
         for (int64_t i = 1; i < count; i++)
@@ -40,8 +36,8 @@ static void sample_columns(void *shared, gj_chunk chunk)
 
 GJ_INLINE void sum_typed(survey_job *job, gj_type type, gj_chunk chunk)
 {
-    const gj_matrix x = *job->problem->x;
-    const double *weights = job->problem->weights, *pivots = job->pivots;
+    const gj_matrix x = *job->x;
+    const double *weights = job->weights, *pivots = job->pivots;
     double *restrict seen = job->partial + 4 * chunk.index * x.cols, *restrict sums = seen + x.cols;
     double *restrict squares = sums + x.cols, *restrict reach = squares + x.cols;
     GJ_ZERO(seen, 4 * x.cols);
@@ -61,8 +57,8 @@ GJ_INLINE void sum_typed(survey_job *job, gj_type type, gj_chunk chunk)
 static void sum_columns(void *shared, gj_chunk chunk)
 {
     survey_job *job = shared;
-    job->problem->x->type == GJ_FLOAT32 ? sum_typed(job, GJ_FLOAT32, chunk)
-                                        : sum_typed(job, GJ_FLOAT64, chunk);
+    job->x->type == GJ_FLOAT32 ? sum_typed(job, GJ_FLOAT32, chunk)
+                               : sum_typed(job, GJ_FLOAT64, chunk);
 }
 
 static bool any_missing(const gj_matrix *x)
@@ -74,11 +70,31 @@ static bool any_missing(const gj_matrix *x)
     return false;
 }
 
-/* A constant column borrows the others' scale, as a geometric mean so that none dominates. */
-static void set_ridge(const survey_job *job, double *variances)
+gj_status gj_sum_columns(gj_context *ctx, const gj_matrix *x, const double *weights,
+                         bool marginalize, const double *pivots, double *sums)
 {
-    const gj_matrix *x = job->problem->x;
-    const double given = job->problem->options->reg_covar, least = gj_smallest_allowed(x->type);
+    gj_mark mark = gj_here(ctx);
+    const int64_t cols = x->cols;
+    survey_job job = {x, weights, (double *)pivots, .supports = NULL};
+    GJ_TRY(gj_check_cells(ctx, x, marginalize));
+    gj_plan plan = gj_plan_chunks(ctx, x->rows, GJ_MAX(x->rows / 128, 256), 3 * gj_row_ns(x));
+    GJ_ALLOC(ctx, job.partial, 4 * plan.chunks * cols);
+    GJ_TRY(gj_run(ctx, &plan, sum_columns, &job));
+    GJ_ZERO(sums, 4 * cols);
+    for (const double *from = job.partial; from < job.partial + 4 * plan.chunks * cols;
+         from += 4 * cols)
+        for (int64_t i = 0; i < 4 * cols; i++)
+            sums[i] = i < 3 * cols ? sums[i] + from[i] : fmax(sums[i], from[i]);
+    sums[4 * cols] = weights ? gj_sum(weights, x->rows) : (double)x->rows;
+    sums[4 * cols + 1] = marginalize && any_missing(x);
+    return gj_release(ctx, mark, GJ_OK);
+}
+
+/* A constant column borrows the others' scale, as a geometric mean so that none dominates. */
+static void set_ridge(const survey_job *job, double given, double *variances)
+{
+    const gj_matrix *x = job->x;
+    const double least = gj_smallest_allowed(x->type);
     double logs = 0, varying = 0;
     for (int64_t j = 0; j < x->cols; j++) {
         variances[j] =
@@ -101,34 +117,40 @@ gj_status gj_survey_columns(gj_context *ctx, gj_mixture_problem *problem, double
     GJ_REQUIRE(ctx, heaviest > 0, "sample_weight is zero for every row");
     GJ_REQUIRE(ctx, heaviest >= 1e-100 && heaviest <= 1e20,
                "the largest sample_weight, %g, must be from 1e-100 to 1e20", heaviest);
-    GJ_TRY(gj_check_cells(ctx, x, problem->options->marginalize));
-    problem->has_missing = problem->options->marginalize && any_missing(x);
-    problem->total_weight = problem->weights ? gj_sum(problem->weights, x->rows) : (double)x->rows;
     GJ_ALLOC(ctx, problem->column_means, cols);
 
     gj_mark mark = gj_here(ctx);
-    survey_job job = {problem, problem->column_means, .supports = NULL};
+    const gj_mixture_blocks *blocks = problem->blocks;
+    const bool marginalize = problem->options->marginalize;
+    survey_job job = {blocks ? &blocks->spaced : x,
+                      blocks ? blocks->spaced_weights : problem->weights, problem->column_means,
+                      .supports = NULL};
+    double *sums;
     GJ_ALLOC(ctx, job.supports, cols);
-    gj_plan plan = gj_plan_loop(ctx, cols, 30 * (double)GJ_MIN(x->rows, SAMPLE_ROWS));
+    GJ_ALLOC(ctx, sums, gj_column_sums_size(cols));
+    gj_plan plan = gj_plan_loop(ctx, cols, 30 * (double)GJ_MIN(job.x->rows, GJ_SPACED_ROWS));
     GJ_TRY(gj_run(ctx, &plan, sample_columns, &job));
-    plan = gj_plan_chunks(ctx, x->rows, GJ_MAX(x->rows / 128, 256), 3 * gj_row_ns(x));
-    GJ_ALLOC(ctx, job.partial, 4 * plan.chunks * cols);
-    GJ_TRY(gj_run(ctx, &plan, sum_columns, &job));
+    const gj_mixture_request request = {GJ_SHARE_NOTHING,
+                                        1,
+                                        cols,
+                                        GJ_DIAGONAL,
+                                        job.pivots,
+                                        .marginalize = marginalize,
+                                        .n_sums = gj_column_sums_size(cols)};
+    GJ_TRY(blocks ? gj_ask_blocks(ctx, blocks, &request, sums)
+                  : gj_sum_columns(ctx, x, problem->weights, marginalize, job.pivots, sums));
+    problem->total_weight = sums[4 * cols];
+    problem->has_missing = sums[4 * cols + 1] > 0;
+    GJ_REQUIRE(ctx, problem->total_weight >= 1e-100, "sample_weight must sum to at least 1e-100");
     for (int64_t j = 0; j < cols; j++) {
-        double seen = 0, sum = 0, squares = 0;
-        for (const double *from = job.partial + j; from < job.partial + 4 * plan.chunks * cols;
-             from += 4 * cols) {
-            seen += from[0];
-            sum += from[cols];
-            squares += from[2 * cols];
-            reach = fmax(reach, from[3 * cols]);
-        }
+        const double seen = sums[j], mean = sums[cols + j] / seen;
         GJ_REQUIRE(ctx, seen > 0, "column %" PRId64 " of X has no values, only NaN", j);
-        problem->column_means[j] += sum / seen;
-        ridge[j] = fmax(squares / seen - sum / seen * (sum / seen), 0);
+        problem->column_means[j] += mean;
+        ridge[j] = fmax(sums[2 * cols + j] / seen - mean * mean, 0);
+        reach = fmax(reach, sums[3 * cols + j]);
     }
     GJ_TRY(gj_check_spread(ctx, x->type, reach == 0 || reach >= gj_smallest_allowed(x->type)));
-    set_ridge(&job, ridge);
+    set_ridge(&job, problem->options->reg_covar, ridge);
     return gj_release(ctx, mark, GJ_OK);
 }
 
@@ -145,7 +167,8 @@ gj_status gj_complete_prior(gj_context *ctx, const gj_mixture_problem *problem,
     const gj_mixture whole = {1, cols, like->type, .means = problem->column_means};
     gj_moments moments;
     GJ_TRY(gj_moments_init(ctx, &moments, &whole));
-    GJ_TRY(gj_run_pass(ctx, &(gj_pass){&whole, problem->x, problem->weights, .moments = &moments}));
+    GJ_TRY(gj_pass_over_all(ctx, problem,
+                            &(gj_pass){&whole, problem->x, problem->weights, .moments = &moments}));
     /* Weights are counts, unless they sum to too little for that. */
     const double total = problem->total_weight, count = total >= 2 ? total - 1 : total;
     const double *scatter = moments.scatters;

@@ -38,7 +38,7 @@ def hdbscan(
 def birch_insert(
     ctx: Context,
     tree: dict[str, Any] | None,
-    x: Matrix,
+    added: Matrix | dict[str, Any],
     weights: _Doubles | None,
     *,
     threshold: float,

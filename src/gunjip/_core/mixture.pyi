@@ -3,6 +3,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from .base import Context, Matrix, _Doubles
+from .blocks import MixtureBlocks
 
 class Mixture:
     def __init__(self, kind: str, arrays: dict[str, _Doubles]) -> None: ...
@@ -25,6 +26,7 @@ class Mixture:
         prior: dict[str, Any] | None,
         seed: int,
         bound: float,
+        blocks: MixtureBlocks | None = None,
     ) -> tuple[bool, int, float, _Doubles, float]: ...
     def step(
         self,

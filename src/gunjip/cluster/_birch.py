@@ -150,7 +150,6 @@ class Birch(Hierarchy, Transformer):
 
     def _insert(self, data: Data, sample_weight: Any, tree: dict[str, Any] | None) -> Self:
         first, weights = tree is None, row_weights(sample_weight, data.n_rows)
-        dtype = data.dtype if first else self.subcluster_centers_.dtype
         with data, self._context(fitting=True) as ctx:
             # The blocks of weighted rows could each be of no weight.
             for rows, block in data.blocks() if weights is None else [(slice(None), data.matrix())]:
@@ -162,32 +161,32 @@ class Birch(Hierarchy, Transformer):
                     **self._tree_options(),
                 )
             assert tree is not None
-            end = len(tree["entries"]) - tree["n_outliers"]
-            leaves, outliers = (
-                tree["entries"][end - tree["n_subclusters"] : end],
-                tree["entries"][end:, 2:],
-            )
-            # Sorted, so that their numbers do not depend on the shape of the tree.
-            leaves = leaves[np.lexsort(leaves[:, 2:6].T[::-1])]
-            centers, outliers, masses = (
-                leaves[:, 2:].astype(dtype),
-                outliers.astype(dtype),
-                leaves[:, 0].astype(dtype),
-            )
-            labels = self._group(centers, masses)
+            fitted = self._attributes(tree, data.dtype if first else self.subcluster_centers_.dtype)
+            centers, outliers = fitted["subcluster_centers_"], fitted["outlier_centers_"]
             nearest = _nearest_of(ctx, centers, outliers, data) if self.compute_labels else None
         return self._set_fitted(
             data if first else None,
-            subcluster_centers_=centers,
-            subcluster_weights_=masses,
-            subcluster_radii_=np.sqrt(leaves[:, 1] / leaves[:, 0]).astype(dtype),
-            subcluster_labels_=labels,
-            outlier_centers_=outliers,
-            threshold_=tree["threshold"],
-            labels_=_through(labels, nearest),
+            **fitted,
+            labels_=_through(fitted["subcluster_labels_"], nearest),
             _nearest=nearest,
-            _tree=tree,
         )
+
+    def _attributes(self, tree: dict[str, Any], dtype: np.dtype[Any]) -> dict[str, Any]:
+        """All that a fit stores, but for the labels of its rows."""
+        end = len(tree["entries"]) - tree["n_outliers"]
+        leaves = tree["entries"][end - tree["n_subclusters"] : end]
+        # Sorted, so that their numbers do not depend on the shape of the tree.
+        leaves = leaves[np.lexsort(leaves[:, 2:6].T[::-1])]
+        centers, masses = leaves[:, 2:].astype(dtype), leaves[:, 0].astype(dtype)
+        return {
+            "subcluster_centers_": centers,
+            "subcluster_weights_": masses,
+            "subcluster_radii_": np.sqrt(leaves[:, 1] / leaves[:, 0]).astype(dtype),
+            "subcluster_labels_": self._group(centers, masses),
+            "outlier_centers_": tree["entries"][end:, 2:].astype(dtype),
+            "threshold_": tree["threshold"],
+            "_tree": tree,
+        }
 
     def _ward(self, centers: NDArray[Any], weights: NDArray[Any]) -> NDArray[np.float64]:
         space, (items,) = Space.learn("euclidean", {}, {"X": centers}, self.n_jobs)

@@ -10,11 +10,24 @@ from gunjip import _core
 from gunjip._base import rules, runtime
 from gunjip._base.errors import ConvergenceWarning, warn
 from gunjip._base.estimator import Estimator
-from gunjip._base.inputs import checked_weights, row_weights
+from gunjip._base.inputs import Data, checked_weights, row_weights
 from gunjip.mixture import _boxes, _shapes
 from gunjip.mixture._shapes import Doubles
 
 Arrays = dict[str, Doubles]
+
+
+def responsibilities(k: int, init_params: Any, n_rows: int) -> Doubles:
+    """A table from labels or from a table."""
+    given = np.asarray(init_params)
+    if given.shape == (n_rows,) and np.isin(given, range(k)).all():
+        given = given[:, None] == np.arange(k)
+    elif given.ndim == 1:
+        raise ValueError(f"init_params must label each of the {n_rows} rows from 0 to {k - 1}.")
+    table = _shapes.finite_array(given, "init_params", (n_rows, k))
+    if (table < 0).any() or not table.any():
+        raise ValueError("The responsibilities in init_params must not be negative or all zero.")
+    return table
 
 
 class Mixture(Estimator):
@@ -131,55 +144,52 @@ class Mixture(Estimator):
             arrays["factors"] = _shapes.upper_factors(arrays["factors"])
         return {name: values.copy() for name, values in arrays.items()}
 
-    def _responsibilities(self, n_rows: int) -> Doubles | None:
-        if isinstance(self.init_params, str):
-            return None
-        given, k = np.asarray(self.init_params), self.n_components
-        if given.shape == (n_rows,) and np.isin(given, range(k)).all():
-            given = given[:, None] == np.arange(k)
-        elif given.ndim == 1:
-            raise ValueError(f"init_params must label each of the {n_rows} rows from 0 to {k - 1}.")
-        table = _shapes.finite_array(given, "init_params", (n_rows, k))
-        if (table < 0).any() or not table.any():
+    def _check_size(self, n_rows: int, n_cols: int) -> None:
+        if n_rows < max(self.n_components, 2):
             raise ValueError(
-                "The responsibilities in init_params must not be negative or all zero."
+                f"Too few rows: n_samples={n_rows} should be at least 2, and "
+                f">= n_components={self.n_components}."
             )
-        return table
-
-    def _fit(self, X: Any, sample_weight: Any, *, resumes: bool, warns: bool = True) -> Self:
-        self._check_params()
-        with (
-            self._new_input(X) if resumes else self._read(X) as data,
-            self._context(fitting=True) as ctx,
-        ):
-            if data.n_rows < max(self.n_components, 2):
-                raise ValueError(
-                    f"Too few rows: n_samples={data.n_rows} should be at least 2, and "
-                    f">= n_components={self.n_components}."
-                )
-            size = 8.0 * np.prod(
-                _shapes.all_shape(self.covariance_type, self.n_components, data.n_cols), dtype=float
-            )
+        shape = _shapes.all_shape(self.covariance_type, self.n_components, n_cols)
+        with self._context() as ctx:
             ctx.require_memory(
-                10 * size,
+                80 * np.prod(shape, dtype=float),
                 "Fitting these covariances",
                 "use covariance_type='diag', or fewer columns",
             )
-            arrays = self._copied_arrays() if resumes else self._blank_arrays(data.n_cols)
-            prior, ridge = self._prior(data.n_cols), np.empty(data.n_cols)
-            table = None if resumes else self._responsibilities(data.n_rows)
-            converged, n_iter, bound, bounds, weight = _core.Mixture(
-                self.covariance_type, arrays
-            ).fit(
+
+    def _fit(self, X: Any, sample_weight: Any, *, resumes: bool, warns: bool = True) -> Self:
+        self._check_params()
+        with self._new_input(X) if resumes else self._read(X) as data:
+            self._check_size(data.n_rows, data.n_cols)
+            table = None
+            if not resumes and not isinstance(self.init_params, str):
+                table = responsibilities(self.n_components, self.init_params, data.n_rows)
+            weights = row_weights(sample_weight, data.n_rows)
+            return self._solve(data, weights, table, resumes=resumes, warns=warns)
+
+    def _solve(
+        self,
+        data: Data,
+        weights: Doubles | None,
+        table: Doubles | None,
+        *,
+        resumes: bool,
+        warns: bool,
+        blocks: _core.MixtureBlocks | None = None,
+    ) -> Self:
+        """With `blocks`, the rest are a sample of their rows, weights and responsibilities."""
+        arrays = self._copied_arrays() if resumes else self._blank_arrays(data.n_cols)
+        prior, ridge = self._prior(data.n_cols), np.empty(data.n_cols)
+        start = "model" if resumes else self.init_params if table is None else "responsibilities"
+        model = _core.Mixture(self.covariance_type, arrays)
+        with self._context(fitting=True) as ctx:
+            converged, n_iter, bound, bounds, weight = model.fit(
                 ctx,
                 data.matrix(),
-                row_weights(sample_weight, data.n_rows),
+                weights,
                 ridge,
-                start="model"
-                if resumes
-                else self.init_params
-                if table is None
-                else "responsibilities",
+                start=start,
                 responsibilities=table,
                 given=self._given(data.n_cols),
                 n_init=self.n_init,
@@ -190,6 +200,7 @@ class Mixture(Estimator):
                 prior=prior,
                 seed=runtime.seed_from(self.random_state),
                 bound=getattr(self, "lower_bound_", -np.inf),
+                blocks=blocks,
             )
         if warns and not converged and self.max_iter:
             warn(

@@ -63,16 +63,23 @@ double gj_label_zero_rows(const gj_points *points, const double *weights, int32_
     return weight;
 }
 
+gj_status gj_take_start(gj_context *ctx, const gj_kmeans_options *options, int64_t attempt,
+                        int64_t cols, double *centers)
+{
+    const int64_t k = options->n_clusters;
+    GJ_COPY(centers, options->starts + attempt * k * cols, k * cols);
+    GJ_REQUIRE(ctx,
+               options->metric != GJ_KMEANS_COSINE || gj_normalize_centers(ctx, centers, k, cols),
+               "under the cosine metric, no row of init may be all zeros");
+    return GJ_OK;
+}
+
 gj_status gj_kmeans_start(gj_context *ctx, const gj_dataset *data, const gj_kmeans_options *options,
                           int64_t attempt, double *centers)
 {
     const int64_t k = options->n_clusters, cols = data->points.x.cols;
-    if (options->init == GJ_INIT_GIVEN) {
-        GJ_COPY(centers, options->starts + attempt * k * cols, k * cols);
-        GJ_REQUIRE(ctx, !data->points.scales || gj_normalize_centers(ctx, centers, k, cols),
-                   "under the cosine metric, no row of init may be all zeros");
-        return GJ_OK;
-    }
+    if (options->init == GJ_INIT_GIVEN)
+        return gj_take_start(ctx, options, attempt, cols, centers);
     gj_mark mark = gj_here(ctx);
     gj_rng rng = gj_rng_stream(options->seed, (uint64_t)attempt);
     int64_t *rows;
@@ -114,17 +121,21 @@ static gj_status run_starts(gj_context *ctx, gj_lloyd *lloyd, const gj_kmeans_op
     return gj_lloyd_assign(ctx, lloyd);
 }
 
-/* Rounds the centres as the model will hold them, and assigns as its predict will. */
+void gj_round_centers(const gj_context *ctx, const gj_lloyd *lloyd, gj_type type, double *centers,
+                      double *seen)
+{
+    for (int64_t i = 0; i < lloyd->k * lloyd->cols; i++)
+        seen[i] = centers[i] = type == GJ_FLOAT32 ? (float)centers[i] : centers[i];
+    if (lloyd->directions)
+        gj_normalize_centers(ctx, seen, lloyd->k, lloyd->cols);
+}
+
+/* Assigns as the stored model's predict will. */
 static gj_status settle_as_stored(gj_context *ctx, gj_lloyd *lloyd, double *centers)
 {
-    const gj_points *points = &lloyd->data->points;
-    const int64_t size = lloyd->k * lloyd->cols;
     double *seen;
-    GJ_ALLOC(ctx, seen, size);
-    for (int64_t i = 0; i < size; i++)
-        seen[i] = centers[i] = points->x.type == GJ_FLOAT32 ? (float)centers[i] : centers[i];
-    if (points->scales)
-        gj_normalize_centers(ctx, seen, lloyd->k, lloyd->cols);
+    GJ_ALLOC(ctx, seen, lloyd->k * lloyd->cols);
+    gj_round_centers(ctx, lloyd, lloyd->data->points.x.type, centers, seen);
     GJ_TRY(gj_lloyd_jump(ctx, lloyd, seen));
     return gj_lloyd_assign(ctx, lloyd);
 }

@@ -2,6 +2,8 @@ core_sources += files(
   'apply.c',
   'assign.c',
   'bisecting.c',
+  'blocks.c',
+  'farthest.c',
   'groups.c',
   'kmeans.c',
   'lloyd.c',

@@ -151,40 +151,53 @@ static gj_status flatten(const birch *b, gj_birch_tree **out)
     return GJ_OK;
 }
 
+static gj_status open_tree(gj_context *ctx, birch *b, const gj_birch_tree *before, int64_t cols,
+                           const gj_birch_options *options)
+{
+    GJ_REQUIRE(ctx,
+               options && options->threshold >= 0 && options->branching_factor >= 2 &&
+                   options->branching_factor <= 1 << 20 && options->max_subclusters >= 0 &&
+                   options->max_subclusters <= INT32_MAX && options->outlier_fraction >= 0 &&
+                   options->outlier_fraction < 1 && (!before || before->n_outliers >= 0),
+               "the options are null or out of range");
+    *b = (birch){.options = options,
+                 .threshold = options->threshold,
+                 .outlier_room = options->outlier_fraction > 0 ? options->max_subclusters : 0};
+    GJ_TRY(gj_cf_init(ctx, &b->tree, cols, options));
+    GJ_ALLOC(ctx, b->outliers,
+             GJ_MAX(b->outlier_room, before ? before->n_outliers : 0) * (cols + 2));
+    return before ? unflatten(b, before) : gj_cf_new_node(&b->tree, true, &b->tree.root);
+}
+
+GJ_INLINE gj_status add_feature(birch *b, const double *feature)
+{
+    const int64_t most = b->options->max_subclusters;
+    if (feature[GJ_CF_WEIGHT] >= DBL_MIN)
+        GJ_TRY(gj_cf_insert(&b->tree, feature));
+    return most && b->tree.n_subclusters > most ? condense(b) : GJ_OK;
+}
+
 static gj_status insert(gj_context *ctx, const gj_birch_tree *before, const gj_matrix *x,
                         const double *weights, const gj_birch_options *options,
                         gj_birch_tree **after)
 {
-    GJ_REQUIRE(ctx,
-               options && after && options->threshold >= 0 && options->branching_factor >= 2 &&
-                   options->branching_factor <= 1 << 20 && options->max_subclusters >= 0 &&
-                   options->max_subclusters <= INT32_MAX && options->outlier_fraction >= 0 &&
-                   options->outlier_fraction < 1 && (!before || before->n_outliers >= 0),
-               "an argument is null, or an option is out of range");
+    GJ_REQUIRE(ctx, after, "the output pointer is null");
     double lightest, heaviest, *feature;
+    birch b;
     GJ_TRY(gj_check_shape(ctx, x));
     GJ_TRY(before ? gj_check_values(ctx, x, "X", NULL)
                   : gj_dataset_survey(ctx, &(gj_dataset){{*x, NULL}, .total_weight = 1}));
     GJ_TRY(gj_check_weights(ctx, weights, x->rows, &lightest, &heaviest));
     GJ_REQUIRE(ctx, heaviest > 0 || before, "sample_weight is zero for every row");
     GJ_REQUIRE(ctx, heaviest <= 1e15, "sample_weight must not exceed 1e15");
-    birch b = {.options = options,
-               .threshold = options->threshold,
-               .outlier_room = options->outlier_fraction > 0 ? options->max_subclusters : 0};
-    GJ_TRY(gj_cf_init(ctx, &b.tree, x->cols, options));
     GJ_ALLOC(ctx, feature, x->cols + 2);
-    GJ_ALLOC(ctx, b.outliers,
-             GJ_MAX(b.outlier_room, before ? before->n_outliers : 0) * (x->cols + 2));
-    GJ_TRY(before ? unflatten(&b, before) : gj_cf_new_node(&b.tree, true, &b.tree.root));
+    GJ_TRY(open_tree(ctx, &b, before, x->cols, options));
     const int64_t between_polls = 1 + (1 << 20) / (x->cols * options->branching_factor);
     for (int64_t row = 0, next_poll = 0; row < x->rows; row++) {
         feature[GJ_CF_WEIGHT] = weights ? weights[row] : 1;
         feature[GJ_CF_DEVIATION] = 0;
         gj_expand_row(x, row, 1, feature + GJ_CF_MEAN);
-        if (feature[GJ_CF_WEIGHT] >= DBL_MIN)
-            GJ_TRY(gj_cf_insert(&b.tree, feature));
-        if (options->max_subclusters && b.tree.n_subclusters > options->max_subclusters)
-            GJ_TRY(condense(&b));
+        GJ_TRY(add_feature(&b, feature));
         if (row == next_poll) {
             GJ_TRY(gj_progress(ctx, "inserting", row, x->rows));
             next_poll += between_polls;
@@ -199,6 +212,39 @@ gj_status gj_birch_insert(gj_context *ctx, const gj_birch_tree *before, const gj
                           gj_birch_tree **after)
 {
     return GJ_PUBLIC_CALL(ctx, insert(ctx, before, x, weights, options, after));
+}
+
+static gj_status merge(gj_context *ctx, const gj_birch_tree *first, const gj_birch_tree *second,
+                       const gj_birch_options *options, gj_birch_tree **after)
+{
+    GJ_REQUIRE(ctx, first && second && after, "an argument is null");
+    GJ_REQUIRE(ctx,
+               first->cols >= 1 && first->cols <= INT32_MAX - 2 && second->cols == first->cols &&
+                   second->entries && second->n_subclusters >= 0 &&
+                   second->n_subclusters <= second->n_entries && second->n_outliers >= 0 &&
+                   second->threshold >= 0,
+               "a tree is malformed, or their columns differ");
+    gj_birch_tree widened = *first;
+    widened.threshold = fmax(first->threshold, second->threshold);
+    birch b;
+    GJ_TRY(open_tree(ctx, &b, &widened, first->cols, options));
+    const int64_t width = first->cols + 2, end = second->n_entries + second->n_outliers;
+    for (int64_t entry = second->n_entries - second->n_subclusters; entry < end; entry++) {
+        const double *feature = second->entries + entry * width;
+        if (entry >= second->n_entries && b.n_outliers < b.outlier_room)
+            GJ_COPY(b.outliers + b.n_outliers++ * width, feature, width);
+        else
+            GJ_TRY(add_feature(&b, feature));
+        GJ_TRY(gj_poll(ctx));
+    }
+    GJ_TRY(absorb_outliers(&b));
+    return flatten(&b, after);
+}
+
+gj_status gj_birch_merge(gj_context *ctx, const gj_birch_tree *first, const gj_birch_tree *second,
+                         const gj_birch_options *options, gj_birch_tree **after)
+{
+    return GJ_PUBLIC_CALL(ctx, merge(ctx, first, second, options, after));
 }
 
 void gj_birch_destroy(gj_birch_tree *tree)

@@ -1,0 +1,112 @@
+"""A fitted model's methods on a collection."""
+
+import copy
+import uuid
+from functools import partial
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+
+from gunjip.dask._blocks import renumbered
+from gunjip.dask._graph import on_one_thread, whole_rows
+
+ROW_METHODS = (
+    "predict",
+    "transform",
+    "score_samples",
+    "predict_proba",
+    "decision_function",
+    "inverse_transform",
+    "quantize",
+    "impute",
+)
+
+
+def _on_part(part: Any, model: Any, method: str, empty: Any, number: int, first: float) -> Any:
+    if not part.shape[0]:
+        return empty
+    try:
+        return np.asarray(on_one_thread(getattr(model, method), part))
+    except (ValueError, TypeError) as error:
+        renumbered(error, lambda row: int(first) + row if first >= 0 else f"{row} of part {number}")
+        raise
+
+
+def _on_chunk(
+    part: Any, model: Any, method: str, empty: Any, firsts: Any, block_id: tuple[int, ...] = ()
+) -> Any:
+    return _on_part(part, model, method, empty, block_id[0], firsts[block_id[0]])
+
+
+def _on_partition(part: Any, model: Any, method: str, like: Any, partition_info: Any = None) -> Any:
+    values = _on_part(part, model, method, like.to_numpy(), partition_info["number"], np.nan)
+    labels = {"name": like.name} if like.ndim == 1 else {"columns": like.columns}
+    return type(like)(values, index=part.index, **labels)
+
+
+def apply(model: Any, method: str, X: Any) -> Any:
+    """Lazily call a method of any fitted model on each part of a Dask collection.
+
+    The model is copied as it is now, and is sent to each worker once.
+
+    Parameters
+    ----------
+    model : fitted estimator or pipeline
+    method : str
+        "predict", "transform", "score_samples", or any other that gives a result for each row.
+    X : Dask array, data frame or series
+
+    Returns
+    -------
+    An array with the row chunks of `X`. For a data frame, a series or data frame with its index.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> model = gunjip.DBSCAN(eps=1.5, min_samples=2).fit([[0], [1], [7], [8]])
+    >>> gunjip.dask.apply(model, "predict", da.from_array([[9], [4], [0]], chunks=2)).compute()
+    array([ 1, -1,  0])
+    """
+    if not dask.is_dask_collection(X) or not hasattr(X, "ndim"):
+        raise TypeError(f"X must be a Dask array or data frame, not {type(X).__name__}.")
+    if not isinstance(method, str) or "fit" in method or not callable(getattr(model, method, None)):
+        raise ValueError(
+            f"{method!r} is not a method that applies a fitted {type(model).__name__}."
+        )
+    model = copy.deepcopy(model)
+    X = whole_rows(X)
+    is_array = isinstance(X, da.Array)
+    # A made-up row shows the result's type, and a model that cannot serve fails before any work.
+    row: Any = np.ones((1, *X.shape[1:]), X.dtype) if is_array else X._meta_nonempty.iloc[:1]
+    result = np.asarray(getattr(model, method)(row.astype(str) if row.ndim == 1 else row))
+    if result.ndim not in (1, 2) or len(result) != 1:
+        raise ValueError(f"{type(model).__name__}.{method} does not give a result for each row.")
+    name = f"{method}-{uuid.uuid4().hex}"
+    held = dask.delayed(model, name=f"model-{name}", traverse=False)
+    if is_array:
+        return da.map_blocks(
+            _on_chunk,
+            X,
+            held,
+            method,
+            result[:0],
+            np.cumsum([0, *X.chunks[0]]),
+            name=name,
+            chunks=(X.chunks[0], *((width,) for width in result.shape[1:])),
+            drop_axis=range(result.ndim, X.ndim),
+            new_axis=range(X.ndim, result.ndim) or None,
+            meta=result[:0],
+        )
+    import pandas
+
+    if result.ndim == 1:
+        like = pandas.Series(result[:0], row.index[:0], name=method)
+    else:
+        named = method == "transform" and hasattr(model, "get_feature_names_out")
+        names = model.get_feature_names_out() if named else None
+        like = pandas.DataFrame(result[:0], row.index[:0], names)
+    return X.map_partitions(
+        partial(_on_partition, method=method, like=like), held, meta=like, enforce_metadata=False
+    )

@@ -1,0 +1,117 @@
+"""Running a function on every part of a collection, on whichever scheduler Dask has chosen."""
+
+import functools
+import uuid
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import dask.array as da
+import numpy as np
+from dask.base import get_scheduler
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+from dask.system import CPU_COUNT
+from dask.task_spec import DataNode
+from distributed import Client
+from distributed.system import MEMORY_LIMIT
+
+from gunjip._base import runtime
+
+T = TypeVar("T")
+_FAN_IN = 16
+
+
+def on_one_thread(function: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
+    """Dask already runs a task on each core."""
+    with runtime.threads(1):
+        return function(*arguments, **keywords)
+
+
+def _aligned(value: Any) -> Any:
+    """Arrays come off the network at any address, and the core reads only aligned ones."""
+    if isinstance(value, np.ndarray):
+        return value if value.flags.aligned else value.copy()
+    if isinstance(value, functools.partial):
+        return functools.partial(value.func, *map(_aligned, value.args), **value.keywords)
+    if isinstance(value, dict):
+        return {key: _aligned(each) for key, each in value.items()}
+    if isinstance(value, tuple):
+        return getattr(type(value), "_make", tuple)(map(_aligned, value))
+    return value
+
+
+def _call(function: Callable[..., Any], *inputs: Any) -> Any:
+    return on_one_thread(*_aligned((function, *inputs)))
+
+
+def task(function: Callable[..., Any], *inputs: Any) -> tuple[Any, ...]:
+    """`inputs` are keys or tasks. Constants belong in `function`, where Dask does not look."""
+    return (functools.partial(_call, function), *inputs)
+
+
+def whole_rows(X: Any) -> Any:
+    """The collection with no row split between parts."""
+    return X.rechunk(dict.fromkeys(range(1, X.ndim), -1)) if isinstance(X, da.Array) else X
+
+
+def _fold(merge: Callable[[T, T], T], *parts: T) -> T:
+    return functools.reduce(merge, parts)
+
+
+class Graph:
+    """The tasks behind some collections, made once, since a fit runs them at every iteration."""
+
+    def __init__(self, X: Any) -> None:
+        self._get = get_scheduler(collections=[X])
+        owner = getattr(self._get, "__self__", None)
+        self._client = owner if isinstance(owner, Client) else None
+        self.tasks: dict[Any, Any] = {}
+
+    def add(self, collection: Any) -> list[Any]:
+        """The keys of a collection's parts."""
+        parts = whole_rows(collection).to_delayed()
+        parts = list(getattr(parts, "flat", parts))
+        self.tasks |= dict(parts[0].dask)
+        return [part.key for part in parts]
+
+    def threads_and_memory(self) -> list[tuple[int, float]]:
+        """Of each worker, or of this machine."""
+        workers = self._client.scheduler_info(-1)["workers"].values() if self._client else ()
+        found = [(w["nthreads"], w["memory_limit"] or MEMORY_LIMIT) for w in workers]
+        return found or [(CPU_COUNT, MEMORY_LIMIT)]
+
+    def run(self, tasks: Sequence[Any]) -> list[Any]:
+        layer = _layer(tasks)
+        return list(self._get(self.tasks | layer, list(layer)))
+
+    def delayed(self, tasks: Sequence[Any]) -> list[Any]:
+        layer = _layer(tasks)
+        name = next(iter(layer))[0]
+        graph = HighLevelGraph.from_collections(name, self.tasks | layer)
+        return [Delayed(key, graph, layer=name) for key in layer]
+
+    def reduce(self, tasks: Sequence[Any], merge: Callable[[T, T], T]) -> T:
+        """Merges neighbours in a fixed tree, so the result does not depend on the workers."""
+        graph, layer = dict(self.tasks), _layer(tasks)
+        while len(keys := list(layer)) > _FAN_IN:
+            graph |= layer
+            groups = [keys[first : first + _FAN_IN] for first in range(0, len(keys), _FAN_IN)]
+            layer = _layer([task(functools.partial(_fold, merge), *group) for group in groups])
+        parts: tuple[T, ...] = _aligned(tuple(self._get(graph | layer, keys)))
+        return _fold(merge, *parts)
+
+    def keep(self, tasks: Sequence[Any]) -> list[Any]:
+        """Holds these results in the place of the whole graph, and returns their keys. The
+        scheduler still knows how to make them again, should a worker be lost."""
+        layer = _layer(tasks)
+        options = {"sync": False} if self._client else {}
+        held = self._get(self.tasks | layer, list(layer), **options)
+        self.tasks = dict(
+            zip(layer, held if self._client else map(DataNode, layer, held), strict=True)
+        )
+        return list(layer)
+
+
+def _layer(tasks: Sequence[Any]) -> dict[Any, Any]:
+    name = f"gunjip-{uuid.uuid4().hex}"
+    return {(name, i): each for i, each in enumerate(tasks)}

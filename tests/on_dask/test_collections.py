@@ -1,0 +1,197 @@
+"""What holds for every estimator of gunjip.dask, and `apply`."""
+
+import doctest
+import pickle
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from support import in_child, partition
+
+import gunjip
+import gunjip.dask
+from gunjip.dask import _graph
+
+PARAMS = {
+    "KMeans": {"n_clusters": 3, "random_state": 0},
+    "GaussianMixture": {"n_components": 3, "random_state": 0},
+    "BayesianGaussianMixture": {"n_components": 3, "random_state": 0},
+    "Birch": {},
+    "DBSCAN": {"eps": 3},
+}
+every_estimator = pytest.mark.parametrize("name", sorted(set(gunjip.dask.__all__) - {"apply"}))
+X = gunjip.make_blobs(300, centers=20 * np.eye(3), random_state=0)[0]
+TABLE = pd.DataFrame(X, columns=list("abc"), index=np.arange(300) * 2)
+
+
+def make(name):
+    return getattr(gunjip.dask, name)(**PARAMS[name])
+
+
+def result(model, rows):
+    if not hasattr(model, "predict"):
+        return np.round(model.transform(rows), 8).tolist()
+    return partition(np.asarray(model.predict(rows)))
+
+
+@pytest.mark.parametrize("name", gunjip.dask.__all__)
+def test_each_name_has_an_example_that_runs(name):
+    runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE)
+    for test in doctest.DocTestFinder().find(getattr(gunjip.dask, name), globs={"gunjip": gunjip}):
+        runner.run(test)
+    assert runner.tries > 0
+    assert runner.failures == 0
+
+
+def test_importing_gunjip_loads_no_dask():
+    assert in_child("out = [name for name in sys.modules if 'dask' in name]") == []
+
+
+@every_estimator
+def test_any_division_of_the_rows_gives_one_model(name, chopped):
+    expected = result(make(name).fit(da.from_array(X)), X)
+    padded = da.from_array(np.vstack([X[:100], np.full((150, 3), 1e3), X[100:]]), (50, 3))
+    unknown = padded[padded[:, 0] < 1e3]
+    assert np.isnan(unknown.shape[0])
+    for rows in (chopped(X), unknown, da.from_array(X, (16, 2))):
+        assert result(make(name).fit(rows), X) == expected
+    frame = dd.from_pandas(TABLE.astype({"b": "Float64"}), npartitions=4)
+    model = make(name).fit(frame[frame.a < 1e3])
+    assert result(model, TABLE) == expected
+    assert list(model.feature_names_in_) == list("abc")
+
+
+@every_estimator
+def test_a_bad_cell_is_named_by_its_row_in_the_whole_and_leaves_the_model(name):
+    model = make(name).fit(da.from_array(X, 100))
+    before, table = result(model, X), TABLE.copy()
+    table.iloc[[217, 290], 1] = np.nan
+    with pytest.raises(ValueError, match=r"X contains NaN at row 217, column 1 \('b'\)"):
+        model.fit(dd.from_pandas(table, npartitions=5))
+    assert result(model, X) == before
+
+
+@every_estimator
+def test_the_fit_is_an_ordinary_local_model(name):
+    model = make(name)
+    assert type(clone(model)) is type(pickle.loads(pickle.dumps(model))) is type(model)
+    saved = pickle.dumps(model.fit(da.from_array(X, 100)))
+    assert b"dask" not in saved
+    for local in (pickle.loads(saved), model.to_local()):
+        assert type(local) is getattr(gunjip, name)
+        assert result(local, X) == result(model, X) == result(model, da.from_array(X, 70))
+    assert result(make(name).fit(X), X) == result(getattr(gunjip, name)(**PARAMS[name]).fit(X), X)
+
+
+@pytest.mark.parametrize(
+    ("rows", "weights", "message"),
+    [
+        (X[:, 0], None, "must be a 2D array"),
+        (X[:0], None, "0 sample"),
+        (X * 1e-150, None, "differ by less than"),
+        (np.where(np.arange(300)[:, None] == 205, "x", X.astype(str)), None, "'x'.* at row 205,"),
+        (X, np.where(np.arange(300) == 123, -1, 1), "not negative, but entry 123 is -1"),
+        (X, 0, "zero for every row"),
+        (X, np.ones(299), r"shape \(299,\), but X has 300 rows"),
+    ],
+    ids=range(7),
+)
+def test_bad_input(rows, weights, message):
+    with pytest.raises(ValueError, match=message):
+        make("KMeans").fit(da.from_array(rows, 100), sample_weight=weights)
+
+
+def test_a_column_as_weights():
+    frame = dd.from_pandas(TABLE.assign(w=np.arange(300) % 3, i=range(300)), npartitions=4)
+    frame = frame[frame.i >= 100]
+    model = gunjip.dask.KMeans(1).fit(frame[list("abc")], sample_weight=frame.w)
+    assert_allclose(model.cluster_centers_[0], np.average(X[100:], 0, np.arange(100, 300) % 3))
+
+
+@pytest.mark.parametrize(("memory", "reads"), [(1e9, 2), (1e3, 7)])
+def test_blocks_are_kept_only_if_they_fit(memory, reads, monkeypatch):
+    monkeypatch.setattr(_graph, "MEMORY_LIMIT", memory)
+    calls = []
+    rows = da.from_array(X).map_blocks(lambda part: calls.append(1) or part, meta=X[:0])
+    start = np.arange(30.0).reshape(10, 3) / 100 + X[:10]
+    assert gunjip.dask.KMeans(10, init=start, max_iter=5, tol=0).fit(rows).n_iter_ == 5
+    assert len(calls) == reads
+
+
+def test_a_collection_that_changes_is_refused():
+    sizes = iter(range(300, 0, -1))
+    rows = da.from_delayed(dask.delayed(lambda: X[: next(sizes)])(), (np.nan, 3), float)
+    with pytest.raises(ValueError, match="had 300 rows and now has 299"):
+        make("KMeans").fit(rows)
+
+
+@pytest.mark.parametrize(
+    ("model", "method"),
+    [
+        (gunjip.KMeans(3), "predict"),
+        (gunjip.KMeans(4), "transform"),
+        (gunjip.GaussianMixture(2), "predict_proba"),
+        (gunjip.KernelDensity(), "score_samples"),
+        (gunjip.HDBSCAN(), "predict"),
+        (gunjip.LocalOutlierFactor(novelty=True), "decision_function"),
+    ],
+    ids=str,
+)
+def test_apply_gives_the_local_result(model, method, chopped):
+    expected = getattr(model.fit(X), method)(X)
+    even = da.from_array(X, (70, 2))
+    for rows in (chopped(X), even, chopped(X)[chopped(X)[:, 0] < 1e3]):
+        lazy = gunjip.dask.apply(model, method, rows)
+        assert (lazy.dtype, lazy.shape[1:]) == (expected.dtype, expected.shape[1:])
+        assert_allclose(lazy.compute(), expected, rtol=1e-9)
+
+
+def test_apply_on_a_frame_keeps_the_index():
+    model, frame = gunjip.KMeans(2).fit(TABLE), dd.from_pandas(TABLE, npartitions=5)
+    frame, table = frame.map_partitions(lambda part: part[part.index >= 250]), TABLE.loc[250:]
+    labelled = frame.assign(label=gunjip.dask.apply(model, "predict", frame)).compute()
+    pd.testing.assert_frame_equal(labelled, table.assign(label=model.predict(table)))
+    pd.testing.assert_frame_equal(
+        gunjip.dask.apply(model, "transform", frame).compute(),
+        model.set_output(transform="pandas").transform(table),
+    )
+
+
+def test_apply_on_strings():
+    words = np.array(["cart", "card", "care", "moon", "noon", "soon"])
+    model = gunjip.DBSCAN(eps=1, min_samples=2, metric="levenshtein").fit(words)
+    for rows in (da.from_array(words, 4), dd.from_pandas(pd.Series(words), npartitions=2)):
+        assert_array_equal(gunjip.dask.apply(model, "predict", rows).compute(), model.labels_)
+
+
+def test_apply_is_lazy_and_keeps_the_model_as_it_was():
+    model, calls = gunjip.KMeans(3).fit(X), []
+    rows = da.from_array(X, 100).map_blocks(lambda part: calls.append(1) or part, meta=X[:0])
+    lazy, expected = gunjip.dask.apply(model, "predict", rows), model.predict(X)
+    assert not calls
+    model.cluster_centers_[:] = 0
+    assert_array_equal(lazy.compute(), expected)
+
+
+def test_apply_refuses_at_once_what_it_can_and_places_a_bad_cell():
+    model, rows = gunjip.KMeans(3), da.from_array(np.where(X[217, 1] == X, np.nan, X), 100)
+    with pytest.raises(gunjip.NotFittedError):
+        gunjip.dask.apply(model, "predict", rows)
+    model.fit(X)
+    for method, given, message in [
+        ("predict", rows[:, :2], "X has 2 features"),
+        ("fit_predict", rows, "not a method that applies"),
+        ("score", rows, "a result for each row"),
+        ("predict", X, "must be a Dask array"),
+    ]:
+        with pytest.raises((ValueError, TypeError), match=message):
+            gunjip.dask.apply(model, method, given)
+    with pytest.raises(ValueError, match="NaN at row 217, column 1"):
+        gunjip.dask.apply(model, "predict", rows).compute()
+    with pytest.raises(ValueError, match="NaN at row 17 of part 2, column 1"):
+        gunjip.dask.apply(model, "predict", rows[rows[:, 0] < 1e3]).compute()

@@ -1,0 +1,125 @@
+"""On two worker processes."""
+
+import functools
+import os
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import adjusted_rand_score
+
+import gunjip
+import gunjip.dask
+from gunjip._base import runtime
+from gunjip.dask import _blocks, _graph
+
+X, TRUTH = gunjip.make_blobs(6000, 3, centers=6, cluster_std=2, random_state=0)
+FROM_A_START = {
+    "KMeans": ({"n_clusters": 6, "init": X[:6]}, ["cluster_centers_", "inertia_", "n_iter_"]),
+    "GaussianMixture": (
+        {"n_components": 6, "means_init": X[:6]},
+        ["weights_", "means_", "covariances_", "lower_bounds_"],
+    ),
+    "BayesianGaussianMixture": (
+        {"n_components": 6, "init_params": TRUTH, "tol": 1},
+        ["weights_", "means_", "covariances_", "lower_bounds_"],
+    ),
+}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def client(in_process):
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            # Or else the core would keep to one thread of its own accord.
+            env={"OMP_NUM_THREADS": "8"},
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.mark.parametrize("name", FROM_A_START)
+def test_from_the_same_start_a_fit_is_the_local_one(name, chopped):
+    params, attributes = FROM_A_START[name]
+    local = getattr(gunjip, name)(**params).fit(X)
+    ours = getattr(gunjip.dask, name)(**params).fit(chopped(X))
+    for attribute in attributes:
+        assert_allclose(getattr(ours, attribute), getattr(local, attribute), rtol=1e-9)
+
+
+def test_birch_agrees_with_the_local_fit(chopped):
+    rows = gunjip.make_blobs(6000, 5, centers=8, random_state=1)[0]
+    ours = gunjip.dask.Birch(n_clusters=8).fit_predict(chopped(rows, 20)).compute()
+    assert adjusted_rand_score(ours, gunjip.Birch(n_clusters=8).fit_predict(rows)) >= 0.95
+
+
+def test_dbscan_and_apply_on_parquet(tmp_path):
+    table = pd.DataFrame(X, columns=list("abc"))
+    dd.from_pandas(table, npartitions=5).to_parquet(tmp_path)
+    frame, local = dd.read_parquet(tmp_path), gunjip.DBSCAN(0.8).fit(table)
+    model = gunjip.dask.DBSCAN(0.8).fit(frame)
+    assert_array_equal(model.labels_, local.labels_)
+    assert_array_equal(model.core_sample_indices_, local.core_sample_indices_)
+    assert_array_equal(model.predict(frame).compute(), local.labels_)
+
+
+def test_a_nan_in_one_block(chopped):
+    with pytest.raises(ValueError, match="X contains NaN at row 4321, column 2"):
+        gunjip.dask.KMeans().fit(chopped(np.where(X[4321, 2] == X, np.nan, X)))
+
+
+def test_tasks_run_on_the_workers_with_one_thread_each():
+    rows = da.from_array(X, 500)
+    seen = _blocks.Blocks(rows).reduce(
+        lambda _: {(os.getpid(), runtime.thread_count(None))}, set.union
+    )
+    assert {threads for _, threads in seen} == {1}
+    assert os.getpid() not in {pid for pid, _ in seen}
+
+    class Probe:
+        def predict(self, rows):
+            return np.full(len(rows), runtime.thread_count(8))
+
+    assert set(gunjip.dask.apply(Probe(), "predict", rows).compute()) == {1}
+
+
+def test_killing_a_worker_in_mid_fit_changes_nothing(client, chopped, monkeypatch, tmp_path):
+    """A worker that holds blocks ends its own process in the middle of the sixth pass."""
+    rows, reduce, passes = chopped(X), _graph.Graph.reduce, []
+    mark = tmp_path / "died"
+
+    def die_once(step, block):
+        try:
+            mark.touch(exist_ok=False)
+        except FileExistsError:
+            return step(block)
+        os._exit(1)
+
+    def sabotaged(graph, tasks, merge):
+        passes.append(None)
+        if len(passes) == 6:
+            tasks = [(functools.partial(die_once, step), block) for step, block in tasks]
+        return reduce(graph, tasks, merge)
+
+    for name, attribute in [("KMeans", "cluster_centers_"), ("GaussianMixture", "covariances_")]:
+        model = getattr(gunjip.dask, name)(6, tol=1e-5, max_iter=500, random_state=0)
+        calm = getattr(model.fit(rows), attribute)
+        client.wait_for_workers(2, timeout=60)
+        before = set(client.run(os.getpid).values())
+        with monkeypatch.context() as patch:
+            patch.setattr(_graph.Graph, "reduce", sabotaged)
+            assert_array_equal(getattr(model.fit(rows), attribute), calm)
+        client.wait_for_workers(2, timeout=60)
+        assert len(before - set(client.run(os.getpid).values())) == 1
+        mark.unlink()
+        passes.clear()
