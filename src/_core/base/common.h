@@ -10,8 +10,13 @@
 
 #include <gunjip/core.h>
 
-/* Forced inlining turns constant arguments into specialised copies of one source. */
+/* Forced inlining turns constant arguments into specialised copies of one source. A plain build
+ * does without them: it gives the same results slowly, and compiles ten times sooner. */
+#ifdef GJ_PLAIN_BUILD
+#define GJ_INLINE static inline
+#else
 #define GJ_INLINE static inline __attribute__((always_inline))
+#endif
 #define GJ_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 #define GJ_MIN(a, b) ((a) < (b) ? (a) : (b))

@@ -2,6 +2,12 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)0)
+#endif
 
 #include "base/parallel.h"
 #include "base/system.h"
@@ -86,6 +92,12 @@ gj_status gj_fail(gj_context *ctx, gj_status status, const char *format, ...)
     return status;
 }
 
+/* Between a block's header and its memory. Poisoned, or an index of -1 would go unnoticed. */
+static size_t padding_of(const gj_allocation *block)
+{
+    return (ALIGNMENT - (uintptr_t)(block + 1) % ALIGNMENT) % ALIGNMENT;
+}
+
 void *gj_alloc(gj_context *ctx, int64_t count, size_t size)
 {
     const size_t overhead = sizeof(gj_allocation) + 2 * ALIGNMENT;
@@ -99,14 +111,15 @@ void *gj_alloc(gj_context *ctx, int64_t count, size_t size)
     }
     block->older = ctx->newest;
     ctx->newest = block;
-    char *start = (char *)(block + 1);
-    return start + (ALIGNMENT - (uintptr_t)start % ALIGNMENT) % ALIGNMENT;
+    ASAN_POISON_MEMORY_REGION(block + 1, padding_of(block));
+    return (char *)(block + 1) + padding_of(block);
 }
 
 static void free_down_to(const gj_allocator *allocator, gj_allocation *block, gj_mark mark)
 {
     while (block != mark) {
         gj_allocation *older = block->older;
+        ASAN_UNPOISON_MEMORY_REGION(block + 1, padding_of(block));
         allocator->release(allocator->user, block);
         block = older;
     }
