@@ -146,9 +146,7 @@ def test_weights_are_routed_on_request(cls, X):
 
 def test_use_before_fit_raises_either_librarys_error(cls, X):
     method = next(
-        getattr(build(cls), m)
-        for m in ("predict", "score_samples", "kneighbors")
-        if hasattr(build(cls), m)
+        getattr(build(cls), m) for m in traits(cls).methods(build(cls)) if hasattr(build(cls), m)
     )
     for error in (gunjip.NotFittedError, sklearn.exceptions.NotFittedError):
         with pytest.raises(error, match="call fit") as caught:

@@ -156,6 +156,8 @@ def test_each_parameter_is_checked_and_named(cls, X):
 def test_a_bad_cell_is_named_by_row_and_column(cls, X, form, value, cause):
     if traits(cls).labels_bad_rows and cause in ("NaN", "infinity"):
         pytest.skip("labels such rows")
+    if traits(cls).takes_missing and cause == "NaN":
+        pytest.skip("takes missing cells")
     bad = X.astype(float if isinstance(value, float) else object)
     bad[123, 2] = value
     model = build(cls).fit(form(X))
@@ -165,8 +167,8 @@ def test_a_bad_cell_is_named_by_row_and_column(cls, X, form, value, cause):
 
 
 def test_missing_cells_of_tables_and_masked_arrays_are_named(cls, X):
-    if traits(cls).labels_bad_rows:
-        pytest.skip("labels such rows")
+    if traits(cls).labels_bad_rows or traits(cls).takes_missing:
+        pytest.skip("takes missing cells")
     mask = np.zeros(X.shape, bool)
     mask[5, 1] = True
     frame = pd.DataFrame(X, columns=NAMES).convert_dtypes().mask(mask)

@@ -18,6 +18,9 @@ METHODS = (
     "decision_function",
     "score",
     "kneighbors",
+    "mahalanobis",
+    "explain",
+    "feature_errors",
 )
 
 
@@ -66,6 +69,7 @@ class Traits:
     exact_fit: str = "fit"  # the method under which weights equal repeats
     negative_weights: bool = False
     labels_bad_rows: bool = False  # and does not refuse them
+    takes_missing: bool = False
     most_rows: int = 10**9  # for a method that is quadratic
     working_share: float = 0.5  # of the input's size, that a fit may allocate and not keep
     squares_values: bool = True

@@ -1,8 +1,42 @@
-from traits import Traits, in_units
+from traits import RANDOM_START, Traits, density_of_unit, in_units
 
+ROBUST = {"unitless": in_units({"mahalanobis": 0, "covariance_": 2, "support_": 0})}
 TRAITS = {
     "LocalOutlierFactor": Traits({"novelty": True}, unitless=in_units({"score_samples": 0})),
+    "IsolationForest": Traits(
+        expected_failures=RANDOM_START,
+        takes_missing=True,
+        squares_values=False,
+        internals=(
+            "estimator",
+            "estimator_",
+            "estimator_params",
+            "estimators_",
+            "estimators_features_",
+            "estimators_samples_",
+            "bootstrap_features",
+            "oob_score",
+        ),
+    ),
+    "OneClassSVM": Traits(
+        {"tol": 1e-11},
+        {"tol": 1e-11, "nu": 0.3},
+        other_defaults=("nu",),
+        unitless=in_units({"score_samples": 0}),
+        most_rows=6000,
+        internals=("C", "class_weight", "epsilon", "probability", "random_state", "unused_param"),
+    ),
+    "MinCovDet": Traits(**ROBUST),
+    "EllipticEnvelope": Traits(**ROBUST, other_defaults=("contamination",)),
+    "PCA": Traits(unitless=in_units({"transform": 1, "components_": 0, "explained_variance_": 2})),
+    "ReconstructionDetector": Traits(unitless=in_units({"predict": 0, "score_samples": 2})),
+    "DensityDetector": Traits(unitless=density_of_unit),
+    "CentroidDetector": Traits(),
 }
 LONG_FITS = {
     "LocalOutlierFactor": ({}, (600_000, 40)),
+    "IsolationForest": ({"max_samples": 1.0, "n_estimators": 3000}, (600_000, 4)),
+    "OneClassSVM": ({"nu": 0.5}, (600_000, 20)),
+    "MinCovDet": ({}, (20_000, 1200)),
+    "EllipticEnvelope": ({}, (20_000, 1200)),
 }

@@ -53,6 +53,14 @@ void *gj_alloc(gj_context *ctx, int64_t count, size_t size);
         GJ_ZERO(pointer, count);                                                                   \
     } while (0)
 
+/* Points `pointer` at a copy of what it points at. */
+#define GJ_CLONE(ctx, pointer, count)                                                              \
+    do {                                                                                           \
+        void *cloned;                                                                              \
+        GJ_ALLOC_BYTES(ctx, cloned, count, sizeof *(pointer));                                     \
+        (pointer) = memcpy(cloned, pointer, (size_t)(count) * sizeof *(pointer));                  \
+    } while (0)
+
 typedef gj_allocation *gj_mark;
 
 static inline gj_mark gj_here(const gj_context *ctx)

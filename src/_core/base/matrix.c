@@ -101,15 +101,18 @@ GJ_INLINE bool surely_sound(const void *values, gj_type type, int64_t count)
 }
 
 /* The position of the first bad value, or the row's count. */
-static int64_t first_bad_value(gj_row row, gj_type type)
+static int64_t first_bad_value(gj_row row, gj_type type, bool nan_is_sound)
 {
     int64_t j = 0;
-    while (j < row.count && fabs(gj_value(row.values, type, j)) <= gj_largest_allowed(type))
-        j++;
+    for (; j < row.count; j++) {
+        const double value = gj_value(row.values, type, j);
+        if (isnan(value) ? !nan_is_sound : fabs(value) > gj_largest_allowed(type))
+            break;
+    }
     return j;
 }
 
-static int64_t first_row_with_bad_value(const gj_matrix *x, int64_t begin, int64_t end)
+static int64_t first_bad_row(const gj_matrix *x, int64_t begin, int64_t end, bool nan_is_sound)
 {
     const int64_t run = x->indptr || x->stride == x->cols ? end - begin : 1;
     for (; begin < end; begin += run) {
@@ -119,22 +122,33 @@ static int64_t first_row_with_bad_value(const gj_matrix *x, int64_t begin, int64
                                   : surely_sound(values, GJ_FLOAT64, count))
             continue;
         for (int64_t i = begin; i < begin + run; i++)
-            if (first_bad_value(gj_row_of(x, i), x->type) < gj_row_of(x, i).count)
+            if (first_bad_value(gj_row_of(x, i), x->type, nan_is_sound) < gj_row_of(x, i).count)
                 return i;
     }
     return end;
 }
 
-gj_status gj_check_values(gj_context *ctx, const gj_matrix *x, const char *name,
-                          const int64_t *numbers)
+static int64_t first_row_with_bad_value(const gj_matrix *x, int64_t begin, int64_t end)
+{
+    return first_bad_row(x, begin, end, false);
+}
+
+static int64_t first_row_with_huge_value(const gj_matrix *x, int64_t begin, int64_t end)
+{
+    return first_bad_row(x, begin, end, true);
+}
+
+static gj_status check_values(gj_context *ctx, const gj_matrix *x, const char *name,
+                              const int64_t *numbers, bool nan_is_sound)
 {
     int64_t i;
-    GJ_TRY(find_bad_row(ctx, x, first_row_with_bad_value, &i));
+    GJ_TRY(find_bad_row(ctx, x, nan_is_sound ? first_row_with_huge_value : first_row_with_bad_value,
+                        &i));
     if (i == x->rows)
         return GJ_OK;
     gj_row row = gj_row_of(x, i);
     double limit = gj_largest_allowed(x->type);
-    int64_t j = first_bad_value(row, x->type);
+    int64_t j = first_bad_value(row, x->type, nan_is_sound);
     double value = gj_value(row.values, x->type, j);
     int64_t number = numbers ? numbers[i] : i, column = row.columns ? row.columns[j] : j;
     if (!isfinite(value))
@@ -144,6 +158,17 @@ gj_status gj_check_values(gj_context *ctx, const gj_matrix *x, const char *name,
                    "%s contains %g, too large since squares overflow beyond %g (rescale the data),"
                    " at row %" PRId64 ", column %" PRId64,
                    name, value, limit, number, column);
+}
+
+gj_status gj_check_values(gj_context *ctx, const gj_matrix *x, const char *name,
+                          const int64_t *numbers)
+{
+    return check_values(ctx, x, name, numbers, false);
+}
+
+gj_status gj_check_present_values(gj_context *ctx, const gj_matrix *x)
+{
+    return check_values(ctx, x, "X", NULL, true);
 }
 
 gj_status gj_check_spread(gj_context *ctx, gj_type type, bool enough)

@@ -87,6 +87,9 @@ gj_status gj_check_shape(gj_context *ctx, const gj_matrix *x);
 gj_status gj_check_values(gj_context *ctx, const gj_matrix *x, const char *name,
                           const int64_t *numbers);
 
+/* The same, for a method that takes NaN as a missing value. */
+gj_status gj_check_present_values(gj_context *ctx, const gj_matrix *x);
+
 /* Refuses rows that differ, but not by `enough`: gj_smallest_allowed(). */
 gj_status gj_check_spread(gj_context *ctx, gj_type type, bool enough);
 

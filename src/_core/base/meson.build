@@ -3,6 +3,7 @@ core_sources += files(
   'cpu.c',
   'matrix.c',
   'parallel.c',
+  'quantiles.c',
   'random.c',
   'sort.c',
 )

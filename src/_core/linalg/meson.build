@@ -4,5 +4,6 @@ core_sources += files(
 )
 simd_sources += files(
   'dense_simd.c',
+  'product_simd.c',
   'sparse_simd.c',
 )

@@ -173,8 +173,11 @@ class Estimator:
         return state.pack(type(self).__name__, self.get_params(deep=False), vars(self))
 
     def __setstate__(self, saved: state.State) -> None:
+        self._restore(state.unpack(saved))
+
+    def _restore(self, attributes: dict[str, Any]) -> None:
         # A parameter added since the model was saved takes its default.
-        vars(self).update(_defaults(type(self).__init__) | state.unpack(saved))
+        vars(self).update(_defaults(type(self).__init__) | attributes)
 
     def __repr__(self) -> str:
         defaults = _defaults(type(self).__init__)

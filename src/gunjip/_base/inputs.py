@@ -165,6 +165,11 @@ def cells_of(X: Any, name: str) -> tuple[NDArray[Any], NDArray[np.object_] | Non
     """A plain array of any dtype, and the names of its columns if it had any."""
     if type(X) is np.ndarray and X.dtype.names is None:
         return X, None
+    if hasattr(type(X), "__dask_graph__"):
+        raise TypeError(
+            f"{name} is a Dask collection, which would be pulled into memory. Use gunjip.dask, "
+            "which has estimators and apply, or call compute() on it first."
+        )
     if (table := tables.read(X, name)) is not None:
         return table
     if isinstance(X, np.ndarray) and X.dtype.names and X.ndim == 1:

@@ -1,7 +1,7 @@
 """Threads, progress bars and seeds for one call into the core."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any
 
@@ -43,6 +43,11 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs is None or n_jobs < 0:
         n_jobs = max(_core.available_threads() + 1 + (n_jobs or -1), 1)
     return min(n_jobs, limit or _MOST_THREADS, _MOST_THREADS)
+
+
+def inherited_threads(n_jobs: int | None) -> AbstractContextManager[None]:
+    """Holds the estimators that another one calls to its `n_jobs`."""
+    return nullcontext() if n_jobs is None else threads(thread_count(n_jobs))
 
 
 class ProgressBar:

@@ -37,6 +37,8 @@ class Part:
 def _taken_apart(value: Any) -> tuple[str, dict[str, Any]] | None:
     if isinstance(value, Part):
         return type(value).__name__, {k: v for k, v in vars(value).items() if k[0] != "_"}
+    if hasattr(value, "get_params") and is_exported(type(value)):
+        return f"gunjip.{type(value).__name__}", vars(value)
     if type(value) is dict and all(type(key) is str and "/" not in key for key in value):
         return "dict", value
     if type(value) is list and value and all(type(entry) is float for entry in value):
@@ -54,6 +56,10 @@ def _put_together(kind: str, fields: dict[str, Any]) -> Any:
         part = object.__new__(Part._classes[kind])
         vars(part).update(fields)
         return part
+    if kind.startswith("gunjip."):
+        model = blank(kind.removeprefix("gunjip."))
+        model._restore(fields)
+        return model
     if kind.startswith("csr_"):
         arrays = (fields["data"], fields["indices"], fields["indptr"])
         return getattr(importlib.import_module("scipy.sparse"), kind)(arrays, fields["shape"])

@@ -11,6 +11,7 @@ from gunjip._base.conditional import available_if
 from gunjip._base.errors import warn
 from gunjip._base.roles import Detector
 from gunjip.neighbors._nearest import NeighborsModel
+from gunjip.outlier._scores import CONTAMINATION
 
 
 def _needs_novelty(wanted: bool) -> Callable[[Callable[..., Any]], Any]:
@@ -61,7 +62,7 @@ class LocalOutlierFactor(Detector, NeighborsModel):
     _rules: ClassVar[Mapping[str, rules.Rule]] = {
         **NeighborsModel._rules,
         "n_neighbors": rules.integer(1),
-        "contamination": rules.one_of("auto") | rules.number(0, 0.5, closed="high"),
+        "contamination": CONTAMINATION,
         "novelty": rules.BOOLEAN,
     }
     radius = None

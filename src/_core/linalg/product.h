@@ -1,0 +1,60 @@
+/* Matrix products on a register tile, and the centring that feeds them.
+ *
+ * Each entry is summed from the first term to the last, so a row's result does not depend on the
+ * rows beside it. */
+#ifndef GJ_LINALG_PRODUCT_H
+#define GJ_LINALG_PRODUCT_H
+
+#include "base/matrix.h"
+#include "simd/dispatch.h"
+
+/* A (rows by depth, at any strides) with B (depth by cols). The rows of B and of the output must
+ * have room for gj_padded(cols) values. */
+typedef struct {
+    int64_t rows, cols, depth;
+    const void *a;
+    int64_t a_stride, a_step;
+    const void *b;
+    int64_t b_stride;
+    void *out;
+    int64_t out_stride;
+} gj_product;
+
+static inline int64_t gj_padded(int64_t cols, gj_type type)
+{
+    return gj_round_up(cols, 64 / (int64_t)gj_type_size(type));
+}
+
+/* Columns [begin, end) of rows first, first + 1, ... of `x`, or of rows list[first], ... */
+typedef struct {
+    const gj_matrix *x;
+    const int64_t *list;
+    int64_t first, count, begin, end;
+    const double *origin;
+    const double *weights; /* if not null, each row is multiplied by the root of its weight */
+    double *sums;          /* if not null, gains the weighted differences from the origin */
+} gj_window;
+
+typedef struct {
+    /* Writes the window less its origin, and zeros up to `stride`. False if a value is not finite
+     * or is too large. */
+    bool (*center)(const gj_window *window, void *out, int64_t stride);
+    void (*multiply)(const gj_product *product);
+    /* Adds the product to an output of doubles; with `upper`, may skip what is left of the
+     * diagonal. */
+    void (*accumulate)(const gj_product *product, bool upper);
+} gj_typed_product_kernels;
+
+typedef struct {
+    gj_typed_product_kernels of[2]; /* by the type of the arithmetic */
+    /* As `multiply` in double, with (a - b)^2 in the place of a * b. */
+    void (*squared_distances)(const gj_product *product);
+    /* For one row, dense or sparse: out = row * B, of which the rows are `stride` apart. */
+    void (*sparse_multiply)(gj_row row, gj_type type, const double *b, int64_t stride, double *out);
+    /* out[i] += the sum of scales[j] * values[i][j]^2, over whole padded rows. */
+    void (*add_squares)(const double *values, int64_t rows, int64_t stride, const double *scales,
+                        double *out);
+} gj_product_kernels;
+GJ_DISPATCH(gj_product_kernels)
+
+#endif

@@ -1,0 +1,266 @@
+#include "linalg/product.h"
+
+#include "simd/vector.h"
+
+enum {
+    HEIGHT = 6,
+    WIDTH = BY_ISA(2, 2, 4, 4), /* in vectors */
+    /* So much of a strip of B stays in the first-level cache. */
+    DEPTH = 128
+};
+
+enum form {
+    STORE,
+    ACCUMULATE,
+    DIFFERENCES
+};
+
+/* A vector of either type is held as a `vd`. */
+GJ_INLINE vd broadcast(const void *values, gj_type type, int64_t i)
+{
+    return type == GJ_FLOAT32 ? (vd)vf_all(((const float *)values)[i])
+                              : vd_all(((const double *)values)[i]);
+}
+
+GJ_INLINE vd load(const void *values, gj_type type, int64_t i)
+{
+    return type == GJ_FLOAT32 ? (vd)vf_load((const float *)values + i)
+                              : vd_load((const double *)values + i);
+}
+
+GJ_INLINE void store(void *values, gj_type type, int64_t i, vd value)
+{
+    if (type == GJ_FLOAT32)
+        vf_store((float *)values + i, (vf)value);
+    else
+        vd_store((double *)values + i, value);
+}
+
+GJ_INLINE void add_to_doubles(double *to, gj_type type, vd value)
+{
+    if (type == GJ_FLOAT64) {
+        vd_store(to, vd_load(to) + value);
+        return;
+    }
+    float narrow[VF_LANES];
+    vf_store(narrow, (vf)value);
+    vd_store(to, vd_load(to) + vd_load_as(narrow, type, 0));
+    vd_store(to + VD_LANES, vd_load(to + VD_LANES) + vd_load_as(narrow, type, VD_LANES));
+}
+
+GJ_INLINE void tile(const gj_product *p, gj_type type, enum form form, int height, int width,
+                    int64_t row, int64_t col, int64_t first, int64_t last)
+{
+    const int lanes = type == GJ_FLOAT32 ? VF_LANES : VD_LANES;
+    const int64_t live = p->rows - row, step = p->a_step, b_stride = p->b_stride;
+    const void *a[HEIGHT], *b = gj_offset(p->b, type, col);
+    int64_t at[HEIGHT];
+    vd sums[HEIGHT][WIDTH];
+    UNROLL
+    for (int r = 0; r < height; r++) {
+        a[r] = gj_offset(p->a, type, (row + GJ_MIN(r, live - 1)) * p->a_stride);
+        at[r] = (row + GJ_MIN(r, live - 1)) * p->out_stride + col;
+        UNROLL
+        for (int v = 0; v < width; v++)
+            sums[r][v] =
+                form != ACCUMULATE && first ? load(p->out, type, at[r] + v * lanes) : (vd){0};
+    }
+    for (int64_t k = first; k < last; k++) {
+        vd right[WIDTH];
+        UNROLL
+        for (int v = 0; v < width; v++)
+            right[v] = load(b, type, k * b_stride + v * lanes);
+        UNROLL
+        for (int r = 0; r < height; r++) {
+            const vd left = broadcast(a[r], type, k * step);
+            UNROLL
+            for (int v = 0; v < width; v++)
+                sums[r][v] =
+                    form == DIFFERENCES  ? vd_fma(left - right[v], left - right[v], sums[r][v])
+                    : type == GJ_FLOAT32 ? (vd)vf_fma((vf)left, (vf)right[v], (vf)sums[r][v])
+                                         : vd_fma(left, right[v], sums[r][v]);
+        }
+    }
+    void *const out = p->out;
+    UNROLL
+    for (int r = 0; r < height; r++) {
+        UNROLL
+        for (int v = 0; v < width; v++)
+            if (form != ACCUMULATE)
+                store(out, type, at[r] + v * lanes, sums[r][v]);
+            else if (r < live)
+                add_to_doubles((double *)out + at[r] + v * lanes, type, sums[r][v]);
+    }
+}
+
+GJ_INLINE void strip(const gj_product *p, gj_type type, enum form form, int width, int64_t rows,
+                     int64_t col, int64_t first, int64_t last)
+{
+    int64_t row = 0;
+    for (; row + 1 < rows; row += HEIGHT)
+        tile(p, type, form, HEIGHT, width, row, col, first, last);
+    if (row < rows)
+        tile(p, type, form, 1, width, row, col, first, last);
+}
+
+GJ_INLINE void sweep(const gj_product *p, gj_type type, enum form form, bool upper)
+{
+    const int lanes = type == GJ_FLOAT32 ? VF_LANES : VD_LANES;
+    for (int64_t first = 0; first < p->depth; first += DEPTH)
+        for (int64_t col = 0, last = GJ_MIN(first + DEPTH, p->depth); col < p->cols;) {
+            const int64_t left = gj_ceil_div(p->cols - col, lanes);
+            const int width = left >= WIDTH ? WIDTH : left >= 2 ? 2 : 1;
+            const int64_t rows = upper ? GJ_MIN(p->rows, col + width * lanes) : p->rows;
+            if (width == WIDTH)
+                strip(p, type, form, WIDTH, rows, col, first, last);
+            else if (width == 2)
+                strip(p, type, form, 2, rows, col, first, last);
+            else
+                strip(p, type, form, 1, rows, col, first, last);
+            col += width * lanes;
+        }
+}
+
+static void multiply_floats(const gj_product *p)
+{
+    sweep(p, GJ_FLOAT32, STORE, false);
+}
+
+static void multiply_doubles(const gj_product *p)
+{
+    sweep(p, GJ_FLOAT64, STORE, false);
+}
+
+static void accumulate_floats(const gj_product *p, bool upper)
+{
+    sweep(p, GJ_FLOAT32, ACCUMULATE, upper);
+}
+
+static void accumulate_doubles(const gj_product *p, bool upper)
+{
+    sweep(p, GJ_FLOAT64, ACCUMULATE, upper);
+}
+
+static void squared_distances(const gj_product *p)
+{
+    sweep(p, GJ_FLOAT64, DIFFERENCES, false);
+}
+
+GJ_INLINE void store_as(void *out, gj_type type, int64_t i, vd value)
+{
+    typedef float narrow __attribute__((vector_size(GJ_VECTOR_BYTES / 2), aligned(4)));
+    if (type == GJ_FLOAT32)
+        *(narrow *)((float *)out + i) = __builtin_convertvector(value, narrow);
+    else
+        vd_store((double *)out + i, value);
+}
+
+GJ_INLINE bool center_dense(const gj_window *w, gj_type from, gj_type to, void *out, int64_t stride)
+{
+    const int64_t cols = w->end - w->begin, whole = cols / VD_LANES * VD_LANES;
+    const double limit = gj_largest_allowed(from), *origin = w->origin + w->begin;
+    double *const sums = w->sums;
+    vu sound = ~(vu){0};
+    bool rest_sound = true;
+    for (int64_t i = 0; i < w->count; i++) {
+        const int64_t row = w->list ? w->list[w->first + i] : w->first + i;
+        const void *values = gj_offset(w->x->values, from, row * w->x->stride + w->begin);
+        const double root = w->weights ? sqrt(w->weights[row]) : 1;
+        for (int64_t j = 0; j < whole; j += VD_LANES) {
+            const vd value = vd_load_as(values, from, j);
+            const vd moved = (value - vd_load(origin + j)) * root;
+            sound &= (vu)(vd_abs(value) <= limit);
+            store_as(out, to, i * stride + j, moved);
+            if (sums)
+                vd_store(sums + j, vd_fma(moved, vd_all(root), vd_load(sums + j)));
+        }
+        for (int64_t j = whole; j < stride; j += VD_LANES)
+            store_as(out, to, i * stride + j, (vd){0});
+        UNROLL
+        for (int tail = 0; tail < VD_LANES - 1; tail++) {
+            const int64_t j = whole + tail;
+            if (j == cols)
+                break;
+            const double value = gj_value(values, from, j), moved = (value - origin[j]) * root;
+            rest_sound &= fabs(value) <= limit;
+            gj_set_value(out, to, i * stride + j, moved);
+            if (sums)
+                sums[j] += moved * root;
+        }
+    }
+    for (int lane = 0; lane < VD_LANES; lane++)
+        rest_sound &= sound[lane] != 0;
+    return rest_sound;
+}
+
+GJ_INLINE bool center_sparse(const gj_window *w, gj_type to, void *out, int64_t stride)
+{
+    const int64_t cols = w->end - w->begin;
+    const double *origin = w->origin + w->begin;
+    bool sound = true;
+    for (int64_t i = 0; i < w->count; i++) {
+        const int64_t number = w->list ? w->list[w->first + i] : w->first + i;
+        const gj_row row = gj_row_of(w->x, number);
+        const double root = w->weights ? sqrt(w->weights[number]) : 1;
+        for (int64_t j = 0; j < cols; j++)
+            gj_set_value(out, to, i * stride + j, -origin[j] * root);
+        for (int64_t j = cols; j < stride; j++)
+            gj_set_value(out, to, i * stride + j, 0);
+        for (int64_t p = 0; p < row.count; p++) {
+            const int64_t j = row.columns[p] - w->begin;
+            const double value = gj_value(row.values, w->x->type, p);
+            sound &= fabs(value) <= gj_largest_allowed(w->x->type);
+            if (j >= 0 && j < cols)
+                gj_set_value(out, to, i * stride + j, (value - origin[j]) * root);
+        }
+        for (int64_t j = 0; w->sums && j < cols; j++)
+            w->sums[j] += gj_value(out, to, i * stride + j) * root;
+    }
+    return sound;
+}
+
+/* Only rows of floats are worked on in floats. */
+static bool center_floats(const gj_window *w, void *out, int64_t stride)
+{
+    return w->x->indptr ? center_sparse(w, GJ_FLOAT32, out, stride)
+                        : center_dense(w, GJ_FLOAT32, GJ_FLOAT32, out, stride);
+}
+
+static bool center_doubles(const gj_window *w, void *out, int64_t stride)
+{
+    return w->x->indptr               ? center_sparse(w, GJ_FLOAT64, out, stride)
+           : w->x->type == GJ_FLOAT32 ? center_dense(w, GJ_FLOAT32, GJ_FLOAT64, out, stride)
+                                      : center_dense(w, GJ_FLOAT64, GJ_FLOAT64, out, stride);
+}
+
+static void sparse_multiply(gj_row row, gj_type type, const double *b, int64_t stride, double *out)
+{
+    GJ_ZERO(out, stride);
+    for (int64_t p = 0; p < row.count; p++) {
+        const vd value = vd_all(gj_value(row.values, type, p));
+        const double *right = b + (row.columns ? row.columns[p] : p) * stride;
+        for (int64_t j = 0; j < stride; j += VD_LANES)
+            vd_store(out + j, vd_fma(value, vd_load(right + j), vd_load(out + j)));
+    }
+}
+
+static void add_squares(const double *values, int64_t rows, int64_t stride, const double *scales,
+                        double *out)
+{
+    for (int64_t i = 0; i < rows; i++) {
+        vd sum = {0};
+        for (int64_t j = 0; j < stride; j += VD_LANES) {
+            const vd value = vd_load(values + i * stride + j);
+            sum = vd_fma(value * vd_load(scales + j), value, sum);
+        }
+        out[i] += vd_sum(sum);
+    }
+}
+
+const gj_product_kernels GJ_THIS_ISA(gj_product_kernels) = {
+    .of = {[GJ_FLOAT32] = {center_floats, multiply_floats, accumulate_floats},
+           [GJ_FLOAT64] = {center_doubles, multiply_doubles, accumulate_doubles}},
+    .squared_distances = squared_distances,
+    .sparse_multiply = sparse_multiply,
+    .add_squares = add_squares,
+};

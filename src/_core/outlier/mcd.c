@@ -1,0 +1,311 @@
+/* Fast-MCD: many starts on small samples, of which ever fewer go on to ever larger ones. */
+#include <gunjip/outlier.h>
+
+#include "base/parallel.h"
+#include "base/quantiles.h"
+#include "base/random.h"
+#include "base/sort.h"
+#include "outlier/ellipse.h"
+
+enum {
+    SUBSETS = 5,
+    SPREAD_ROWS = 1024,
+    MOST_STEPS = 100
+};
+static const double KEPT_SHARE = 0.975;
+
+typedef struct {
+    gj_context *ctx;
+    const gj_matrix *x;
+    const gj_mcd_options *options;
+    int64_t support;
+    double *median, *spread, *ridge;
+    gj_ellipse *ellipses;
+    int64_t count;
+    /* The stage in hand, whose sample is cut into `subsets`. */
+    gj_matrix sample;
+    int64_t subsets;
+    int steps;
+    bool starting;
+    gj_fitter *fitters;
+} search;
+
+/* A column's median absolute deviation or, where most values are equal, the median of the rest. */
+static void describe_column(search *s, int64_t j, double *values)
+{
+    const gj_matrix *x = s->x;
+    int64_t count = GJ_MIN(x->rows, SPREAD_ROWS), differing = 0;
+    for (int64_t i = 0; i < count; i++)
+        values[i] = gj_value(x->values, x->type, i * x->rows / count * x->stride + j);
+    const double median = s->options->assume_centered ? 0 : gj_select(values, count, count / 2);
+    for (int64_t i = 0; i < count; i++)
+        if ((values[differing] = fabs(values[i] - median)) > 0)
+            differing++;
+    for (int64_t i = 0; !differing && i < x->rows; i++)
+        differing =
+            (values[0] = fabs(gj_value(x->values, x->type, i * x->stride + j) - median)) > 0;
+    s->median[j] = median;
+    s->spread[j] = differing ? gj_select(values, differing, (differing - 1) / 2) : 0;
+}
+
+/* A constant column borrows the others' unit. The ridge also covers the rounding of the values. */
+static gj_status describe_columns(search *s)
+{
+    const int64_t cols = s->x->cols;
+    double values[SPREAD_ROWS], widest = 0, largest = 0;
+    GJ_ALLOC(s->ctx, s->median, cols);
+    GJ_ALLOC(s->ctx, s->spread, cols);
+    GJ_ALLOC(s->ctx, s->ridge, cols);
+    for (int64_t j = 0; j < cols; j++) {
+        GJ_TRY(gj_poll(s->ctx));
+        describe_column(s, j, values);
+        widest = fmax(widest, s->spread[j]);
+        largest = fmax(largest, fabs(s->median[j]));
+    }
+    GJ_TRY(
+        gj_check_spread(s->ctx, s->x->type, !widest || widest >= gj_smallest_allowed(s->x->type)));
+    for (int64_t j = 0; j < cols; j++) {
+        s->spread[j] = s->spread[j] ? s->spread[j] : widest ? widest : largest ? largest : 1;
+        s->ridge[j] = fmax(1e-12 * s->spread[j] * s->spread[j], 1e-300);
+    }
+    return GJ_OK;
+}
+
+/* Each subset's first two starts need no luck: the coordinatewise median, and all of its rows. The
+ * others are random, by turns of as few rows as span the columns and of half the rows. */
+static gj_status start(const search *s, gj_fitter *f, int64_t number, gj_ellipse *ellipse)
+{
+    const int64_t cols = f->x.cols, rows = f->x.rows, turn = number / s->subsets;
+    GJ_COPY(ellipse->mean, s->median, cols);
+    if (turn == 0) {
+        for (int64_t j = 0; j < cols; j++)
+            ellipse->covariance[j * cols + j] = s->spread[j] * s->spread[j];
+        return GJ_OK;
+    }
+    gj_rng rng = gj_rng_stream(s->options->seed, (uint64_t)number + SUBSETS);
+    const int64_t count =
+        turn == 1 ? rows : GJ_MIN(turn % 4 ? cols + 1 : (rows + cols) / 2 + 1, rows);
+    for (int64_t i = 0; i < rows; i++)
+        f->chosen[i] = i;
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t other = i + gj_random_below(&rng, rows - i), row = f->chosen[other];
+        f->chosen[other] = f->chosen[i];
+        f->chosen[i] = row;
+    }
+    return gj_fit_chosen(f, count, ellipse);
+}
+
+static int64_t support_among(const search *s, int64_t rows)
+{
+    const double share = (double)s->support / (double)s->x->rows;
+    return rows == s->x->rows ? s->support : gj_clamp((int64_t)ceil(share * (double)rows), 1, rows);
+}
+
+static void advance(void *shared, gj_chunk chunk)
+{
+    const search *s = shared;
+    gj_fitter *f = &s->fitters[chunk.worker];
+    const int64_t size = s->sample.rows / s->subsets, subset = chunk.index % s->subsets;
+    gj_ellipse *ellipse = &s->ellipses[chunk.index];
+    f->x = gj_slice_rows(&s->sample, subset * size, (subset + 1) * size);
+    if (!s->starting || start(s, f, chunk.index, ellipse) == GJ_OK)
+        gj_concentrate(f, support_among(s, size), s->steps, ellipse);
+}
+
+static gj_status new_fitter(const search *s, gj_matrix x, bool shared, int worker, gj_fitter *f)
+{
+    *f = (gj_fitter){s->ctx, shared, s->options->assume_centered, worker, .x = x, s->ridge};
+    return gj_fitter_init(f);
+}
+
+/* Subsets are dealt from a stratified draw, so that each spans rows that may be sorted. */
+static gj_status draw_sample(search *s, int64_t size)
+{
+    const int64_t rows = s->x->rows, count = size * s->subsets;
+    s->sample = *s->x;
+    if (size == rows)
+        return GJ_OK;
+    int64_t *drawn;
+    GJ_ALLOC(s->ctx, drawn, count);
+    gj_rng rng = gj_rng_stream(s->options->seed ^ (uint64_t)count, 0);
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t begin = i * rows / count, end = (i + 1) * rows / count;
+        drawn[i % s->subsets * size + i / s->subsets] = begin + gj_random_below(&rng, end - begin);
+    }
+    return gj_take_rows(s->ctx, s->x, drawn, count, &s->sample);
+}
+
+/* Keeps each subset's smallest ellipses, but no two alike. */
+static gj_status keep_best(search *s, int64_t survivors)
+{
+    gj_keyed *order;
+    gj_ellipse *before = s->ellipses;
+    GJ_CLONE(s->ctx, before, s->count);
+    GJ_ALLOC(s->ctx, order, s->count);
+    int64_t kept = 0;
+    for (int64_t subset = 0; subset < s->subsets; subset++) {
+        int64_t count = 0;
+        for (int64_t i = subset; i < s->count; i += s->subsets)
+            order[count++] = (gj_keyed){before[i].log_volume, i};
+        gj_sort_keyed(order, count);
+        for (int64_t i = 0, left = survivors; i < count && left; i++)
+            if (!i || order[i].key > order[i - 1].key + 1e-9)
+                s->ellipses[kept++] = before[order[i].index], left--;
+    }
+    s->count = kept;
+    return GJ_OK;
+}
+
+static gj_status run_stage(search *s, int64_t size, int64_t subsets, int steps, int64_t survivors)
+{
+    gj_context *ctx = s->ctx;
+    const gj_mark mark = gj_here(ctx);
+    GJ_TRY(gj_progress(ctx, "concentrating", size, s->x->rows));
+    s->subsets = subsets;
+    s->steps = steps;
+    GJ_TRY(draw_sample(s, size));
+    const double cols = (double)s->x->cols;
+    const double ellipse_ns = steps * (double)size * (10 + cols + cols * cols / 30);
+    const gj_plan plan = gj_plan_chunks(ctx, s->count, 1, ellipse_ns);
+    GJ_ALLOC(ctx, s->fitters, plan.workers);
+    for (int worker = 0; worker < plan.workers; worker++)
+        GJ_TRY(
+            new_fitter(s, gj_slice_rows(&s->sample, 0, size), false, worker, &s->fitters[worker]));
+    GJ_TRY(gj_run(ctx, &plan, advance, s));
+    s->starting = false;
+    return gj_release(ctx, mark, keep_best(s, survivors));
+}
+
+/* Leaves the best ellipse first. */
+static gj_status narrow_down(search *s)
+{
+    const int64_t rows = s->x->rows, cols = s->x->cols, small = GJ_MAX(300, 5 * cols);
+    /* With many columns a random start is hardly ever clean, so few are worth their cost. */
+    s->count = gj_clamp(500 * 24 * 24 / (cols * cols), cols > 400 ? 4 : 20, 500);
+    GJ_TRY(gj_require_memory(s->ctx, 8.0 * (double)(s->count + 32) * (double)cols * (double)cols,
+                             "A robust covariance", "reduce the columns with PCA first"));
+    GJ_ALLOC(s->ctx, s->ellipses, s->count);
+    for (int64_t i = 0; i < s->count; i++)
+        GJ_TRY(gj_ellipse_init(s->ctx, &s->ellipses[i], cols));
+    s->starting = true;
+    const int64_t few = gj_clamp(s->count / 10, 2, 10);
+    if (rows < 2 * small) {
+        GJ_TRY(run_stage(s, rows, 1, 3, few));
+    } else {
+        GJ_TRY(run_stage(s, small, GJ_MIN(rows / small, GJ_MIN(SUBSETS, s->count / 2)), 3, few));
+        GJ_TRY(run_stage(s, GJ_MIN(rows, SUBSETS * small), 1, 4, few));
+    }
+    const int64_t large = GJ_MIN(rows, 25 * small);
+    GJ_TRY(run_stage(s, large, 1, large == rows ? MOST_STEPS : 12, large == rows ? 1 : 4));
+    return large == rows ? GJ_OK : run_stage(s, GJ_MIN(rows, 8 * large), 1, 4, 1);
+}
+
+/* What the covariance of the nearest `share` of normal rows must be multiplied by (Croux and
+ * Haesbroeck, 1999). */
+static double consistency(double share, double rank)
+{
+    return share >= 1 ? 1
+                      : share / gj_chi_square_cdf(gj_chi_square_quantile(share, rank), rank + 2);
+}
+
+/* The degrees of freedom of the Wishart matrix that varies as the raw estimate does: the asymptotic
+ * ones of Croux and Haesbroeck, with Hardin and Rocke's correction. */
+static double wishart_degrees(double rows, double share, double p)
+{
+    if (share >= 1)
+        return rows - 1;
+    const double q = gj_chi_square_quantile(share, p), c = consistency(share, p);
+    const double c2 = -share / c / 2, c3 = -gj_chi_square_cdf(q, p + 4) / 2;
+    const double b1 = -2 * c * c3 / share, b2 = 0.5 + c / share * (c3 - q / p * (c2 + share / 2));
+    const double gap = b1 - p * b2;
+    const double v1 = share * b1 * b1 * ((1 - share) * pow(c * q / p - 1, 2) - 1) -
+                      2 * c3 * c * c * (3 * gap * gap + (p + 2) * b2 * (b1 + gap));
+    const double asymptotic = 2 * rows * pow(b1 * gap * share, 2) / v1;
+    return asymptotic * exp(0.725 - 0.00663 * p - 0.078 * log(rows));
+}
+
+static double cutoff_of(double rows, double share, double kept, double rank)
+{
+    const double degrees = fmin(wishart_degrees(rows, share, rank), kept - 1);
+    const double freedom = fmax(degrees - rank + 1, 1);
+    return rank * (freedom + rank - 1) / freedom * gj_f_quantile(KEPT_SHARE, rank, freedom);
+}
+
+/* Of the ellipse that was factored last: the directions that are not all ridge. */
+static double rank_of(const gj_fitter *f, const gj_ellipse *ellipse)
+{
+    const int64_t cols = f->x.cols;
+    double rank = (double)cols;
+    for (int64_t j = 0; j < cols; j++) {
+        const double added = f->ridged[j * cols + j] - ellipse->covariance[j * cols + j];
+        for (int64_t k = j; k < cols; k++)
+            rank -= added * f->factor[j * cols + k] * f->factor[j * cols + k];
+    }
+    return fmax(round(rank), 1);
+}
+
+static void report(const gj_fitter *f, int64_t count, const gj_ellipse *ellipse, double *location,
+                   double *covariance, bool *support)
+{
+    GJ_COPY(location, ellipse->mean, f->x.cols);
+    GJ_COPY(covariance, ellipse->covariance, f->x.cols * f->x.cols);
+    GJ_ZERO(support, f->x.rows);
+    for (int64_t i = 0; i < count; i++)
+        support[f->chosen[i]] = true;
+}
+
+static gj_status reweight(const search *s, gj_fitter *f, gj_ellipse *ellipse, gj_mcd *model)
+{
+    const int64_t rows = s->x->rows, cols = s->x->cols;
+    const double share = (double)s->support / (double)rows, rank = rank_of(f, ellipse);
+    const double limit = consistency(share, rank) * gj_chi_square_quantile(KEPT_SHARE, rank);
+    GJ_TRY(gj_measure_rows(f, ellipse));
+    int64_t kept = 0;
+    for (int64_t i = 0; i < rows; i++) {
+        f->chosen[kept] = i;
+        kept += f->distances[i] < limit;
+    }
+    GJ_TRY(gj_fit_chosen(f, kept, ellipse));
+    const double correction = consistency(KEPT_SHARE, rank);
+    for (int64_t i = 0; i < cols * cols; i++)
+        ellipse->covariance[i] *= correction;
+    report(f, kept, ellipse, model->location, model->covariance, model->support);
+    gj_factor_ellipse(f, ellipse);
+    GJ_TRY(gj_measure_rows(f, ellipse));
+    GJ_COPY(model->factor, f->factor, cols * cols);
+    GJ_COPY(model->distances, f->distances, rows);
+    model->cutoff = cutoff_of((double)rows, share, (double)kept, rank_of(f, ellipse));
+    return GJ_OK;
+}
+
+static gj_status fit(gj_context *ctx, const gj_matrix *x, const gj_mcd_options *options,
+                     gj_mcd *model)
+{
+    GJ_REQUIRE(ctx,
+               options && model && model->raw_location && model->raw_covariance &&
+                   model->raw_support && model->location && model->covariance && model->support &&
+                   model->factor && model->distances,
+               "the options, the model or one of its arrays is null");
+    GJ_TRY(gj_check_shape(ctx, x));
+    GJ_REQUIRE(ctx, !x->indptr && x->rows >= 2 && x->rows <= INT64_C(1) << 40,
+               "a covariance needs 2 or more dense rows, and n_samples=%" PRId64, x->rows);
+    GJ_REQUIRE(ctx, options->support >= 0 && options->support <= x->rows,
+               "the support must be from 0 to the %" PRId64 " rows", x->rows);
+    GJ_TRY(gj_check_values(ctx, x, "X", NULL));
+    search s = {.ctx = ctx, .x = x, .options = options, .support = options->support};
+    s.support = s.support ? s.support : GJ_MIN((x->rows + x->cols + 2) / 2, x->rows);
+    GJ_TRY(describe_columns(&s));
+    GJ_TRY(narrow_down(&s));
+    gj_fitter fitter;
+    GJ_TRY(new_fitter(&s, *x, true, 0, &fitter));
+    GJ_TRY(gj_concentrate(&fitter, s.support, MOST_STEPS, s.ellipses));
+    report(&fitter, s.support, s.ellipses, model->raw_location, model->raw_covariance,
+           model->raw_support);
+    return reweight(&s, &fitter, s.ellipses, model);
+}
+
+gj_status gj_mcd_fit(gj_context *ctx, const gj_matrix *x, const gj_mcd_options *options,
+                     gj_mcd *model)
+{
+    return GJ_PUBLIC_CALL(ctx, fit(ctx, x, options, model));
+}

@@ -1,0 +1,121 @@
+"""Outliers by low density."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gunjip._base import rules
+from gunjip._base.errors import ConvergenceWarning
+from gunjip._base.inputs import Data
+from gunjip.mixture import GaussianMixture
+from gunjip.outlier._wrapper import ModelDetector, having, rare_groups, unfitted
+
+_SIZES = (1, 2, 3, 4, 6, 8, 12, 16)
+_SAMPLE = 5000
+
+
+class DensityDetector(ModelDetector):
+    """Flag the rows where a fitted density is low. The score is the log density.
+
+    A clump of anomalies can win a mixture component of its own, and so look dense. The rows of such
+    rare components are therefore left out, and the mixture is fitted again without them.
+
+    Parameters
+    ----------
+    model : estimator whose `score_samples` is a log density, optional
+        A copy of it is fitted: a mixture or a `KernelDensity`, say. The default is a
+        `GaussianMixture` of up to 16 components, chosen by BIC.
+    contamination : "auto" or float in (0, 0.5], default="auto"
+        The share of training rows to flag. "auto" flags scores far below the bulk of those of
+        held-out rows.
+    refit : int, default=0
+        How many times to drop the flagged rows and fit again, so that outliers do not widen the
+        density. True is once.
+    rare_share : float in [0, 0.5], default=0.05
+        The most rows that rare components may hold between them. To be rare, a component must also
+        be under a quarter of the mean size. With 0, every component is normal.
+    random_state : int, NumPy generator or None, default=None
+        For the default model, and for choosing the held-out rows.
+    n_jobs : int or None, default=None
+        Threads. None and -1 mean all the cores that the process may use, -2 all but one.
+
+    Attributes
+    ----------
+    model_ : estimator
+    offset_ : float
+        Scores below it are outliers.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+
+    Examples
+    --------
+    >>> X, _ = gunjip.make_blobs(600, centers=[[0, 0], [20, 0]], random_state=0)
+    >>> gunjip.DensityDetector(random_state=0).fit(X).predict([[0, 0], [10, 0], [20, 0]])
+    array([ 1, -1,  1])
+    """
+
+    _rules: ClassVar[Mapping[str, rules.Rule]] = {
+        **ModelDetector._rules,
+        "model": having("fit", "score_samples"),
+        "refit": rules.BOOLEAN | rules.integer(0),
+        "rare_share": rules.number(0, 0.5),
+    }
+
+    def __init__(
+        self,
+        model: Any = None,
+        contamination: float | str = "auto",
+        *,
+        refit: int = 0,
+        rare_share: float = 0.05,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.model = model
+        self.contamination = contamination
+        self.refit = refit
+        self.rare_share = rare_share
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _default_model(self, data: Data, seed: int) -> GaussianMixture:
+        """Full covariances take some rows for each column, and are otherwise diagonal."""
+        count = min(data.n_rows, _SAMPLE)
+        rows = data.take(np.random.default_rng(seed).choice(data.n_rows, count, replace=False))
+        kind = "full" if count >= 5 * data.n_cols else "diag"
+        rows_each = 5 * data.n_cols if kind == "full" else 20
+        tried: list[tuple[float, int]] = []
+        for size in _SIZES:
+            if tried and (size * rows_each > count or min(tried) not in tried[-2:]):
+                break
+            model = GaussianMixture(size, covariance_type=kind, random_state=seed % 2**63)
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                tried.append((model.fit(rows).bic(rows), size))
+        return model.set_params(n_components=min(tried)[1])
+
+    def _without_rare_components(self, model: Any, rows: NDArray[Any]) -> tuple[Any, NDArray[Any]]:
+        if not self.rare_share or not hasattr(model, "weights_") or len(model.weights_) == 1:
+            return model, rows
+        labels = model.predict(rows)
+        rare = rare_groups(labels, len(model.weights_), self.rare_share)
+        if not rare[labels].any():
+            return model, rows
+        rows = rows[~rare[labels]]
+        starts = dict.fromkeys({"weights_init", "precisions_init"} & set(model.get_params()), None)
+        starts |= {"means_init": model.means_[~rare]} if starts else {}
+        return unfitted(model).set_params(n_components=int((~rare).sum()), **starts).fit(rows), rows
+
+    def _fit_model(self, model: Any, rows: NDArray[Any]) -> dict[str, Any]:
+        model, kept = self._without_rare_components(model.fit(rows), rows)
+        for _ in range(self.refit):
+            offset = self._offset(model.score_samples(rows))
+            normal = kept[model.score_samples(kept) >= offset]
+            if len(normal) >= self._fewest_rows(model):
+                model = unfitted(model).fit(normal)
+        return {"model_": model}
+
+    def _scores(self, fitted: Mapping[str, Any], data: Data) -> NDArray[Any]:
+        return np.asarray(fitted["model_"].score_samples(data.values))

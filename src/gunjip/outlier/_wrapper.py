@@ -1,0 +1,117 @@
+"""What the detectors that are built on another model share."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gunjip import _core
+from gunjip._base import rules, runtime
+from gunjip._base.inputs import Data
+from gunjip._base.roles import Detector
+from gunjip.outlier._scores import CONTAMINATION, narrowed, share_of
+
+_MOST_HELD_OUT = 8000
+
+
+def having(*methods: str) -> rules.Rule:
+    return rules.NONE | rules.Rule(
+        f"an estimator with {' and '.join(methods)}",
+        lambda model: not isinstance(model, type) and all(hasattr(model, m) for m in methods),
+    )
+
+
+def unfitted(model: Any) -> Any:
+    """A copy of an estimator, or of a list of them, with its parameters and nothing else."""
+    if type(model) in (list, tuple):
+        return type(model)(unfitted(part) for part in model)
+    if isinstance(model, type) or not hasattr(model, "get_params"):
+        return copy.deepcopy(model)
+    return type(model)(**{k: unfitted(v) for k, v in model.get_params(deep=False).items()})
+
+
+def rare_groups(labels: NDArray[Any], count: int, rare_share: float) -> NDArray[np.bool_]:
+    """The smallest groups, while they hold at most `rare_share` of the rows between them and each
+    is under a quarter of the mean size."""
+    sizes = np.bincount(labels[labels >= 0], minlength=count)
+    order, rare = np.argsort(sizes, kind="stable"), np.zeros(count, bool)
+    rare[order] = sizes[order].cumsum() <= rare_share * sizes.sum()
+    return np.asarray(rare & (sizes < sizes.mean() / 4))
+
+
+class ModelDetector(Detector):
+    """A subclass gives `_default_model`, `_fit_model` and `_scores`."""
+
+    _rules: ClassVar[Mapping[str, rules.Rule]] = {
+        "contamination": CONTAMINATION,
+        "random_state": rules.RANDOM_STATE,
+        "n_jobs": rules.N_JOBS,
+    }
+
+    model: Any
+    contamination: float | str
+    random_state: Any
+    n_jobs: int | None
+    model_: Any
+
+    def _default_model(self, data: Data, seed: int) -> Any:
+        raise NotImplementedError
+
+    def _fit_model(self, model: Any, rows: NDArray[Any]) -> dict[str, Any]:
+        """The fitted attributes, `model_` among them."""
+        return {"model_": model.fit(rows)}
+
+    def _scores(self, fitted: Mapping[str, Any], data: Data) -> NDArray[Any]:
+        raise NotImplementedError
+
+    def _fewest_rows(self, model: Any) -> int:
+        counts = (getattr(model, name, 2) for name in ("n_components", "n_clusters"))
+        return max([2, *(int(count) for count in counts if isinstance(count, (int, np.integer)))])
+
+    def _offset(self, scores: NDArray[Any]) -> float:
+        with self._context() as ctx:
+            return _core.score_offset(ctx, scores.astype(np.float64), share_of(self.contamination))
+
+    def _held_out_scores(self, template: Any, data: Data, seed: int) -> NDArray[Any] | None:
+        """A model flatters the rows that it was fitted on, so new rows would be flagged too often.
+
+        Each part of a sample is scored by a model of the rest. None if the rows are too few.
+        """
+        count = min(data.n_rows, _MOST_HELD_OUT)
+        folds = 2 if count >= max(1000, 8 * self._fewest_rows(template)) else 5
+        if count < folds or count - -(-count // folds) < self._fewest_rows(template):
+            return None
+        rows = data.take(np.random.default_rng(seed).choice(data.n_rows, count, replace=False))
+        parts = []
+        for fold in range(folds):
+            held = np.arange(count) % folds == fold
+            fitted = self._fit_model(unfitted(template), rows[~held])
+            parts.append(self._scores(fitted, Data(rows[held])))
+        return np.concatenate(parts)
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit a copy of the model to the rows of `X`, and choose the threshold."""
+        with self._fit_input(X) as data, self._threads():
+            with self._context() as ctx:
+                if not getattr(self.model, "_marginalizes", False):
+                    data.check_values(ctx)
+            seed = runtime.seed_from(self.random_state)
+            template = self._default_model(data, seed) if self.model is None else self.model
+            fitted = self._fit_model(unfitted(template), data.array())
+            automatic = isinstance(self.contamination, str)
+            scores = self._held_out_scores(template, data, seed) if automatic else None
+            offset = self._offset(self._scores(fitted, data) if scores is None else scores)
+            if scores is not None:
+                sample = Data(data.take(slice(None, None, -(-data.n_rows // _MOST_HELD_OUT))))
+                offset = min(offset, self._offset(self._scores(fitted, sample)))
+        return self._set_fitted(data, **fitted, offset_=offset)
+
+    def _threads(self) -> Any:
+        return runtime.inherited_threads(self.n_jobs)
+
+    def score_samples(self, X: Any) -> NDArray[Any]:
+        """Higher for more normal rows; the class says what is measured."""
+        with self._new_input(X) as data, self._threads():
+            return narrowed(self._scores(vars(self), data), data.dtype)
