@@ -52,7 +52,7 @@ def client(in_process):
 def test_from_the_same_start_a_fit_is_the_local_one(name, chopped):
     params, attributes = FROM_A_START[name]
     local = getattr(gunjip, name)(**params).fit(X)
-    ours = getattr(gunjip.dask, name)(**params).fit(chopped(X))
+    ours = getattr(gunjip.dask, name)(**params).fit(chopped(X).persist())
     for attribute in attributes:
         assert_allclose(getattr(ours, attribute), getattr(local, attribute), rtol=1e-9)
 
@@ -67,7 +67,7 @@ def test_dbscan_and_apply_on_parquet(tmp_path):
     table = pd.DataFrame(X, columns=list("abc"))
     dd.from_pandas(table, npartitions=5).to_parquet(tmp_path)
     frame, local = dd.read_parquet(tmp_path), gunjip.DBSCAN(0.8).fit(table)
-    model = gunjip.dask.DBSCAN(0.8).fit(frame)
+    model = gunjip.dask.DBSCAN(0.8).fit(frame.persist())
     assert_array_equal(model.labels_, local.labels_)
     assert_array_equal(model.core_sample_indices_, local.core_sample_indices_)
     assert_array_equal(model.predict(frame).compute(), local.labels_)
@@ -108,7 +108,9 @@ def test_killing_a_worker_in_mid_fit_changes_nothing(client, chopped, monkeypatc
     def sabotaged(graph, tasks, merge):
         passes.append(None)
         if len(passes) == 6:
-            tasks = [(functools.partial(die_once, step), block) for step, block in tasks]
+            tasks = [
+                _graph.task(functools.partial(die_once, t.args[0]), *t.args[1:]) for t in tasks
+            ]
         return reduce(graph, tasks, merge)
 
     for name, attribute in [("KMeans", "cluster_centers_"), ("GaussianMixture", "covariances_")]:

@@ -159,7 +159,7 @@ class Blocks:
         ]
 
     def _aligned(self, values: Any, name: str, most_dimensions: int) -> list[Any]:
-        """The keys of parts of `values`, however it was divided, that match the blocks."""
+        """References to parts of `values`, however it was divided, that match the blocks."""
         if not is_dask_collection(values):
             values = np.asarray(values)
             values = da.from_array(values, -1) if values.ndim else da.full(self.n_rows, values)

@@ -11,7 +11,7 @@ from dask.base import get_scheduler
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.system import CPU_COUNT
-from dask.task_spec import DataNode
+from dask.task_spec import DataNode, Task, TaskRef
 from distributed import Client
 from distributed.system import MEMORY_LIMIT
 
@@ -44,9 +44,9 @@ def _call(function: Callable[..., Any], *inputs: Any) -> Any:
     return on_one_thread(*_aligned((function, *inputs)))
 
 
-def task(function: Callable[..., Any], *inputs: Any) -> tuple[Any, ...]:
-    """`inputs` are keys or tasks. Constants belong in `function`, where Dask does not look."""
-    return (functools.partial(_call, function), *inputs)
+def task(function: Callable[..., Any], *inputs: Any) -> Any:
+    """`inputs` are references or other tasks, which then run as part of this one."""
+    return Task(None, _call, function, *inputs)
 
 
 def whole_rows(X: Any) -> Any:
@@ -68,11 +68,11 @@ class Graph:
         self.tasks: dict[Any, Any] = {}
 
     def add(self, collection: Any) -> list[Any]:
-        """The keys of a collection's parts."""
+        """References to a collection's parts."""
         parts = whole_rows(collection).to_delayed()
         parts = list(getattr(parts, "flat", parts))
         self.tasks |= dict(parts[0].dask)
-        return [part.key for part in parts]
+        return [TaskRef(part.key) for part in parts]
 
     def threads_and_memory(self) -> list[tuple[int, float]]:
         """Of each worker, or of this machine."""
@@ -96,12 +96,14 @@ class Graph:
         while len(keys := list(layer)) > _FAN_IN:
             graph |= layer
             groups = [keys[first : first + _FAN_IN] for first in range(0, len(keys), _FAN_IN)]
-            layer = _layer([task(functools.partial(_fold, merge), *group) for group in groups])
+            layer = _layer(
+                [task(functools.partial(_fold, merge), *map(TaskRef, group)) for group in groups]
+            )
         parts: tuple[T, ...] = _aligned(tuple(self._get(graph | layer, keys)))
         return _fold(merge, *parts)
 
     def keep(self, tasks: Sequence[Any]) -> list[Any]:
-        """Holds these results in the place of the whole graph, and returns their keys. The
+        """Holds these results in the place of the whole graph, and returns references to them. The
         scheduler still knows how to make them again, should a worker be lost."""
         layer = _layer(tasks)
         options = {"sync": False} if self._client else {}
@@ -109,9 +111,9 @@ class Graph:
         self.tasks = dict(
             zip(layer, held if self._client else map(DataNode, layer, held), strict=True)
         )
-        return list(layer)
+        return list(map(TaskRef, layer))
 
 
 def _layer(tasks: Sequence[Any]) -> dict[Any, Any]:
     name = f"gunjip-{uuid.uuid4().hex}"
-    return {(name, i): each for i, each in enumerate(tasks)}
+    return {(name, i): Task((name, i), each.func, *each.args) for i, each in enumerate(tasks)}
