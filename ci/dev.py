@@ -10,53 +10,37 @@
 Needs only Python 3.11 or later and GCC or Clang.
 """
 
-import os
-import subprocess
 import sys
 import tempfile
-import tomllib
-import venv
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+from tools import BUILD, BUILD_TOOLS, PROJECT, ROOT, STRICT, Environment, plain
+
 DEMO = ROOT / "docs" / "examples" / "demo.py"
-PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
-
-
-class Environment:
-    def __init__(self, folder: Path) -> None:
-        self.scripts = folder / ("Scripts" if os.name == "nt" else "bin")
-        if not self.scripts.exists():
-            venv.create(folder, with_pip=True)
-
-    def run(self, program: str, *arguments: str | Path, cwd: Path = ROOT) -> None:
-        path = os.pathsep.join([str(self.scripts), os.environ.get("PATH", "")])
-        command = [self.scripts / program, *arguments]
-        if status := subprocess.call(command, cwd=cwd, env=os.environ | {"PATH": path}):
-            sys.exit(f"{program} failed with status {status}")
-
-    def pip(self, *arguments: str | Path) -> None:
-        self.run("python", "-m", "pip", "--quiet", "--disable-pip-version-check", *arguments)
+# The folder is kept, so only changed files compile again.
+KEPT_BUILD = [
+    "--no-build-isolation",
+    "--no-deps",
+    f"--config-settings=build-dir={BUILD / 'python'}",
+]
 
 
 def with_tools(*more: str) -> Environment:
     environment = Environment(ROOT / ".venv")
-    build = PROJECT["build-system"]["requires"]
-    environment.pip("install", "ninja", *build, *PROJECT["project"]["dependencies"], *more)
+    environment.install(*BUILD_TOOLS, *PROJECT["project"]["dependencies"], *more)
     return environment
 
 
 def with_gunjip(extra: str | None = None) -> Environment:
-    """Installs the real wheel. The build folder is kept, so only changed files compile again."""
+    """Installs the real wheel."""
     print("Building gunjip in .venv ...", flush=True)
     environment = with_tools(*PROJECT["project"]["optional-dependencies"].get(extra, []))
-    kept = f"--config-settings=build-dir={ROOT / 'build' / 'python'}"
-    environment.pip("install", "--no-build-isolation", "--no-deps", kept, ROOT)
+    environment.install(*KEPT_BUILD, ROOT)
     return environment
 
 
 def sources(*patterns: str) -> list[Path]:
-    folders = [ROOT / name for name in ("include", "src", "tests", "docs")]
+    folders = [ROOT / name for name in ("include", "src", "tests", "docs", "ci")]
     return sorted(path for folder in folders for p in patterns for path in folder.rglob(p))
 
 
@@ -65,7 +49,7 @@ def demo() -> None:
 
 
 def test(*arguments: str) -> None:
-    with_gunjip("test").run("pytest", *arguments)
+    with_gunjip("test").run("pytest", "--numprocesses=auto", *arguments)
 
 
 def lint() -> None:
@@ -75,10 +59,10 @@ def lint() -> None:
     environment.run("mypy")
     environment.run("cython-lint", *sources("*.pyx", "*.pxi"))
     environment.run("clang-format", "--dry-run", "--Werror", *sources("*.[ch]"))
-    strict = ["--werror", "-Dc_args=-Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes"]
-    options = ["-Dpython=false", "-Dtests=true", *strict]
-    environment.run("meson", "setup", "--reconfigure", "build/strict", *options)
-    environment.run("meson", "compile", "-C", "build/strict", "--ninja-args=--quiet")
+    # tests/c builds in the same folder, which keeps these options.
+    options = ["-Dpython=false", "-Dtests=true", *STRICT]
+    environment.run("meson", "setup", "--reconfigure", BUILD / "c", *options, quiet=True)
+    environment.run("meson", "compile", "-C", BUILD / "c", "--ninja-args=--quiet")
 
 
 def reformat() -> None:
@@ -89,14 +73,15 @@ def reformat() -> None:
 
 
 def install() -> None:
-    """The git URL gives the last commit, not the working tree."""
+    """The git URL gives the last commit, not the working tree, and is built as a plain build."""
+    quickly = [f"--config-settings=setup-args={option}" for option in plain("0")[1:]]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        with_tools().pip("wheel", *KEPT_BUILD, "--wheel-dir", folder, ROOT)
         environment = Environment(folder / "venv")
-        environment.pip("wheel", "--no-deps", "--wheel-dir", folder, ROOT)
-        for source in (next(folder.glob("*-abi3-*.whl")), f"git+{ROOT.as_uri()}"):
-            print(f"Installing {source}", flush=True)
-            environment.pip("install", source)
+        for source in ([next(folder.glob("*-abi3-*.whl"))], [f"git+{ROOT.as_uri()}", *quickly]):
+            print(f"Installing {source[0]}", flush=True)
+            environment.install(*source)
             environment.run("python", "-I", DEMO, cwd=folder)
             environment.pip("uninstall", "--yes", "gunjip")
 

@@ -1,11 +1,48 @@
 import os
+from pathlib import Path
 
 import pytest
 
 # Set before SciPy loads, or scikit-learn skips its array API check.
 os.environ.setdefault("SCIPY_ARRAY_API", "1")
+# Other libraries' idle threads would spin on the cores that the other test workers need.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
+import support
 
 from gunjip import _core
+
+TESTS = Path(__file__).parent
+SMOKE = (
+    "test_docs.py::test_each_public_name_has_an_example_that_runs",
+    "_base/test_config.py",
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="skip tests that start another Python")
+    parser.addoption("--smoke", action="store_true", help="run a few tests of every public name")
+
+
+def pytest_configure(config):
+    support.quick = config.getoption("--quick")
+
+
+def pytest_ignore_collect(collection_path, config):
+    """Other files import packages that a smoke test must do without."""
+    if config.getoption("--smoke") and collection_path.is_file():
+        return collection_path not in [TESTS / name.partition("::")[0] for name in SMOKE]
+    return None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--smoke"):
+        items[:] = [item for item in items if any(name in item.nodeid for name in SMOKE)]
+    for item in items:
+        if item.path.is_relative_to(TESTS / "c"):
+            item.add_marker(pytest.mark.xdist_group("one build folder"))
 
 
 @pytest.fixture(params=["baseline", "avx2", "avx512"])

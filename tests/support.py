@@ -10,6 +10,7 @@ import pytest
 
 import gunjip
 
+quick = False  # set by the option --quick
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's process tools")
 
 
@@ -99,6 +100,8 @@ def allow_mb(mb):
 
 def in_child(code, env=None):
     """Run `code` in a new interpreter, and return its variable `out`."""
+    if quick:
+        pytest.skip("starts another process")
     source = _PRELUDE + textwrap.dedent(code) + "\nprint(json.dumps(out))"
     done = subprocess.run(
         [sys.executable, "-c", source], capture_output=True, text=True, timeout=120, env=env

@@ -8,7 +8,9 @@
 
 #include "simd/dispatch.h"
 
-#if defined(__x86_64__)
+#if defined(__x86_64__) && GJ_VECTOR_BYTES == 16
+#include <emmintrin.h>
+#elif defined(__x86_64__)
 #include <immintrin.h>
 #elif defined(__aarch64__)
 #include <arm_neon.h>
@@ -29,8 +31,13 @@
 
 #define VF_LANES (GJ_VECTOR_BYTES / 4)
 #define VD_LANES (GJ_VECTOR_BYTES / 8)
+#ifdef GJ_PLAIN_BUILD
+#define UNROLL
+#define UNROLL_BY_FOUR
+#else
 #define UNROLL _Pragma("GCC unroll 16")
 #define UNROLL_BY_FOUR _Pragma("GCC unroll 4")
+#endif
 
 typedef float vf __attribute__((vector_size(GJ_VECTOR_BYTES)));
 typedef double vd __attribute__((vector_size(GJ_VECTOR_BYTES)));

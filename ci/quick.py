@@ -1,0 +1,16 @@
+"""The platform checks that are quick enough for every change.
+
+They are the C tests under the sanitizers, compiles for Windows and AArch64, and the workflow's lint.
+"""
+
+from sanitizers import check_memory, check_threads
+from targets import aarch64_gcc, mingw_gcc
+from tools import BUILD, announce, build_c, conda, plain, run
+
+if __name__ == "__main__":
+    check_memory("*avx512")
+    check_threads("*avx512")
+    for name, compiler in {"mingw": mingw_gcc(), "aarch64-plain": aarch64_gcc()}.items():
+        build_c(name, *plain("0"), compiler.cross_file())
+    announce("Checking the workflow")
+    run(conda(BUILD / "actionlint", "actionlint=1.7.12") / "bin/actionlint")
