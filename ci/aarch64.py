@@ -3,7 +3,7 @@
 import sys
 
 from targets import DEPENDENCIES, SMOKE_TOOLS, Target, aarch64_gcc
-from tools import STRICT, apt, build_c, test_c
+from tools import NO_FAILURES, STRICT, apt, build_c, test_c
 
 QEMU = ["qemu-aarch64", "-cpu", "cortex-a72", "-L", "/usr/aarch64-linux-gnu"]
 
@@ -11,7 +11,7 @@ if __name__ == "__main__":
     apt("qemu-user")
     compiler = aarch64_gcc()
     library = build_c("aarch64", *STRICT, compiler.cross_file(QEMU))
-    test_c(library)
+    test_c(library, env=NO_FAILURES)
 
     target = Target("aarch64", "python=3.11", "linux-aarch64")
     target.install(*DEPENDENCIES, *SMOKE_TOOLS)

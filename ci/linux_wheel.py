@@ -16,6 +16,7 @@ from tools import BUILD, BUILD_TOOLS, Word, announce, apt, conda, python_tools, 
 WHEELS = BUILD / "wheels"
 MOST_BYTES = 5_000_000
 OLDEST = [requirement.replace(">=", "~=") + ".0" for requirement in DEPENDENCIES]
+OLDEST += ["pyarrow<22"]  # it does not declare that later releases need NumPy 2
 
 
 def build(target: Target, *options: Word) -> Path:
@@ -28,7 +29,7 @@ def build(target: Target, *options: Word) -> Path:
         "CCACHE_DIR": str(BUILD / "ccache"),
         "PATH": os.pathsep.join([str(target.prefix / "bin"), os.environ["PATH"]]),
     }
-    target.install("build", *BUILD_TOOLS)
+    target.install("build", "patchelf", *BUILD_TOOLS)
     auditors = python_tools("auditwheel", "patchelf", "abi3audit")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -64,7 +65,7 @@ def free_threaded() -> None:
     target = native("python3.14t", "python-freethreading=3.14")
     no_abi3 = "-Csetup-args=-Dpython.allow_limited_api=false"
     # As deep in the unpacked sdist as the abi3 build is here, so that ccache knows the core.
-    wheel = build(target, no_abi3, "-Cbuild-dir=build/manylinux")
+    wheel = build(target, no_abi3, "-Cbuild-dir=build/free-threaded")
     target.install_wheel(wheel, *SMOKE_TOOLS)
     run(target.python, "-c", "import sys, gunjip; assert not sys._is_gil_enabled()")
     target.pytest("--smoke")

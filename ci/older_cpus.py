@@ -10,7 +10,7 @@ from targets import SMOKE_TOOLS, Target
 from tools import apt
 
 # qemu stops a program at any instruction that its processor lacks.
-TESTED = {"Nehalem": "baseline (SSE2)", "Haswell": "avx2"}
+TESTED = {"Haswell": "avx2", "Nehalem": "baseline (SSE2)"}
 # These have AVX, but not all else that the AVX2 kernels use.
 NEAR_MISSES = ["SandyBridge", "Opteron_G5", "Haswell,-fma", "Haswell,-xsave"]
 

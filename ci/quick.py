@@ -1,6 +1,6 @@
 """The platform checks that are quick enough for every change.
 
-They are the C tests under the sanitizers, compiles for Windows and AArch64, and the workflow's lint.
+They are the C tests under the sanitizers, compiles for Windows and AArch64, and actionlint.
 """
 
 from sanitizers import check_memory, check_threads

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from targets import DEPENDENCIES, TEST_TOOLS, Target
-from tools import build_c, plain, run, test_c
+from tools import NO_FAILURES, build_c, plain, run, test_c
 
 GCC = {"CC": "gcc"}
 # GCC leaves casts of floats out of "undefined", and their results differ between processors.
@@ -28,7 +28,7 @@ def check_memory(*selection: str) -> Path:
 
 
 def check_threads(*selection: str) -> None:
-    options = {"TSAN_OPTIONS": "halt_on_error=1:allocator_may_return_null=1"}
+    options = {"TSAN_OPTIONS": "halt_on_error=1:allocator_may_return_null=1"} | NO_FAILURES
     test_c(sanitized("tsan", "thread"), *selection, env=options)
 
 

@@ -49,10 +49,12 @@ static inline void rationed_release(void *user, void *block)
     free(block);
 }
 
-/* Fails the call's allocations in turn: each of the first 200, and ever fewer of the rest. */
+/* Fails the call's allocations in turn: each of the first 200, and ever fewer of the rest. Runs
+ * that could learn nothing from that, such as an emulator's, set GJ_TEST_NO_FAILURES. */
 static inline void check_allocation_failures(gj_status (*call)(gj_context *ctx))
 {
-    for (int64_t allowed = 1;; allowed += 1 + allowed / 200 * allowed / 20) {
+    const int64_t first = getenv("GJ_TEST_NO_FAILURES") ? INT64_MAX : 1;
+    for (int64_t allowed = first;; allowed += 1 + allowed / 200 * allowed / 20) {
         ration r = {allowed, 0};
         gj_context *ctx = gj_context_create(&(gj_context_options){
             .threads = 1, .allocator = {rationed_allocate, rationed_release, &r}});
