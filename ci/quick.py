@@ -3,13 +3,13 @@
 They are the C tests under the sanitizers, compiles for Windows and AArch64, and actionlint.
 """
 
-from sanitizers import check_memory, check_threads
+from sanitizers import BEST_KERNELS, check_memory, check_threads
 from targets import aarch64_gcc, mingw_gcc
 from tools import BUILD, announce, build_c, conda, plain, run
 
 if __name__ == "__main__":
-    check_memory("*avx512")
-    check_threads("*avx512")
+    check_memory(BEST_KERNELS)
+    check_threads()
     for name, compiler in {"mingw": mingw_gcc(), "aarch64-plain": aarch64_gcc()}.items():
         build_c(name, *plain("0"), compiler.cross_file())
     announce("Checking the workflow")

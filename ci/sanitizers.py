@@ -9,6 +9,8 @@ from pathlib import Path
 from targets import DEPENDENCIES, TEST_TOOLS, Target
 from tools import NO_FAILURES, build_c, plain, run, test_c
 
+# The name of these tests is a cap, so they run on any processor.
+BEST_KERNELS = "*avx512"
 GCC = {"CC": "gcc"}
 # GCC leaves casts of floats out of "undefined", and their results differ between processors.
 MEMORY_CHECKS = "address,undefined,float-cast-overflow"
@@ -18,7 +20,9 @@ UBSAN_OPTIONS = "halt_on_error=1:print_stacktrace=1"
 
 
 def sanitized(name: str, checks: str) -> Path:
-    return build_c(name, *plain("1"), "-Ddebug=true", f"-Db_sanitize={checks}", env=GCC)
+    # These three checks of UBSan's cost much, and ASan sees what comes of such pointers.
+    options = plain("1", "-g1 -fno-sanitize=null,object-size,pointer-overflow")
+    return build_c(name, *options, f"-Db_sanitize={checks}", env=GCC)
 
 
 def check_memory(*selection: str) -> Path:
@@ -27,9 +31,9 @@ def check_memory(*selection: str) -> Path:
     return library
 
 
-def check_threads(*selection: str) -> None:
+def check_threads() -> None:
     options = {"TSAN_OPTIONS": "halt_on_error=1:allocator_may_return_null=1"} | NO_FAILURES
-    test_c(sanitized("tsan", "thread"), *selection, env=options)
+    test_c(sanitized("tsan", "thread"), BEST_KERNELS, env=options)
 
 
 def check_python(library: Path, *arguments: str) -> None:

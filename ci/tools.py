@@ -99,9 +99,10 @@ def conda(folder: Path, package: str, platform: str = "linux-64") -> Path:
     return folder
 
 
-def plain(optimization: str) -> list[str]:
+def plain(optimization: str, flags: str = "") -> list[str]:
     """Meson options for a strict build that compiles quickly; see GJ_INLINE in base/common.h."""
-    return ["--werror", f"-Dc_args={WARNINGS} -DGJ_PLAIN_BUILD", f"-Doptimization={optimization}"]
+    flags = f"{WARNINGS} -DGJ_PLAIN_BUILD {flags}"
+    return ["--werror", f"-Dc_args={flags}", f"-Doptimization={optimization}"]
 
 
 def build_c(name: str, *options: Word, env: Variables | None = None) -> Path:

@@ -3,8 +3,6 @@ from pathlib import Path
 
 import pytest
 
-# Set before SciPy loads, or scikit-learn skips its array API check.
-os.environ.setdefault("SCIPY_ARRAY_API", "1")
 # Other libraries' idle threads would spin on the cores that the other test workers need.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
@@ -21,12 +19,18 @@ SMOKE = (
 
 
 def pytest_addoption(parser):
-    parser.addoption("--quick", action="store_true", help="skip tests that start another Python")
+    parser.addoption(
+        "--quick", action="store_true", help="use the best kernels only, and start no other Python"
+    )
     parser.addoption("--smoke", action="store_true", help="run a few tests of every public name")
 
 
 def pytest_configure(config):
     support.quick = config.getoption("--quick")
+    # pytest also loads this file to run another package's tests from the checkout.
+    if config.inipath == TESTS.parent / "pyproject.toml" and support.HAS_ARRAY_API:
+        # Set before SciPy loads, or scikit-learn skips its array API check.
+        os.environ.setdefault("SCIPY_ARRAY_API", "1")
 
 
 def pytest_ignore_collect(collection_path, config):
@@ -45,11 +49,17 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.xdist_group("one build folder"))
 
 
+def best_simd():
+    with _core.Context(1) as ctx:
+        return ctx.simd()
+
+
 @pytest.fixture(params=["baseline", "avx2", "avx512"])
 def simd(request, monkeypatch):
     """Runs a test on each instruction set that this processor has."""
+    if support.quick and request.param != best_simd():
+        pytest.skip("--quick tests the best kernels only")
     monkeypatch.setenv("GUNJIP_SIMD", request.param)
-    with _core.Context(1) as ctx:
-        if ctx.simd() != request.param:
-            pytest.skip(f"this processor lacks {request.param}")
+    if best_simd() != request.param:
+        pytest.skip(f"this processor lacks {request.param}")
     return request.param

@@ -4,12 +4,15 @@ import json
 import subprocess
 import sys
 import textwrap
+from importlib.metadata import version
 
 import numpy as np
 import pytest
 
 import gunjip
 
+# Of scikit-learn's checks, the one of the array API refuses to run on an older SciPy.
+HAS_ARRAY_API = np.lib.NumpyVersion(version("scipy")) >= "1.14.0"
 quick = False  # set by the option --quick
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's process tools")
 

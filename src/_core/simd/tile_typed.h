@@ -159,9 +159,9 @@ static void T(pack)(const gj_frame *frame, const double *values, const int32_t *
 }
 
 /* `height` rows by the first `vectors` vectors of one panel, all in registers. */
-GJ_INLINE void T(multiply)(const gj_block *block, const int32_t *rows, int height,
-                           const gj_panels *panels, int64_t slot, int vectors, int form,
-                           V sums[MAX_HEIGHT][PANEL_VECTORS])
+UNSEEN_BY_TSAN GJ_INLINE void T(multiply)(const gj_block *block, const int32_t *rows, int height,
+                                          const gj_panels *panels, int64_t slot, int vectors,
+                                          int form, V sums[MAX_HEIGHT][PANEL_VECTORS])
 {
     const int64_t cols = form > 0 ? form : block->frame->cols;
     const REAL *panel = (const REAL *)panels->values + slot * cols, *x[MAX_HEIGHT];

@@ -29,12 +29,18 @@
 #define BY_ISA(sse2, avx2, avx512, neon) (sse2)
 #endif
 
+/* These stand for an instruction or two, so even a plain build inlines them. */
+#define INTRINSIC static inline __attribute__((always_inline))
+
 #define VF_LANES (GJ_VECTOR_BYTES / 4)
 #define VD_LANES (GJ_VECTOR_BYTES / 8)
 #ifdef GJ_PLAIN_BUILD
 #define UNROLL
 #define UNROLL_BY_FOUR
+/* For a loop that writes only its caller's locals, and that would take most of a checked run. */
+#define UNSEEN_BY_TSAN __attribute__((no_sanitize("thread")))
 #else
+#define UNSEEN_BY_TSAN
 #define UNROLL _Pragma("GCC unroll 16")
 #define UNROLL_BY_FOUR _Pragma("GCC unroll 4")
 #endif
@@ -47,15 +53,15 @@ typedef uint64_t vu __attribute__((vector_size(GJ_VECTOR_BYTES)));
 /* Subtracting zero, unlike adding it, changes no value, so it compiles to a bare broadcast. */
 #define DEFINE_ACCESS(V, T)                                                                        \
     typedef T V##_unaligned __attribute__((vector_size(GJ_VECTOR_BYTES), aligned(sizeof(T))));     \
-    GJ_INLINE V V##_load(const T *from)                                                            \
+    INTRINSIC V V##_load(const T *from)                                                            \
     {                                                                                              \
         return *(const V##_unaligned *)from;                                                       \
     }                                                                                              \
-    GJ_INLINE void V##_store(T *to, V value)                                                       \
+    INTRINSIC void V##_store(T *to, V value)                                                       \
     {                                                                                              \
         *(V##_unaligned *)to = value;                                                              \
     }                                                                                              \
-    GJ_INLINE V V##_all(T value)                                                                   \
+    INTRINSIC V V##_all(T value)                                                                   \
     {                                                                                              \
         return value - (V){0};                                                                     \
     }
@@ -79,13 +85,13 @@ GJ_INLINE vd vd_load_as(const void *values, gj_type type, int64_t i)
                   _mm512_cvtps_pd(_mm256_loadu_ps(p)), vcvt_f64_f32(vld1_f32(p)));
 }
 
-GJ_INLINE vf vf_fma(vf a, vf b, vf c)
+INTRINSIC vf vf_fma(vf a, vf b, vf c)
 {
     return BY_ISA(c + a * b, _mm256_fmadd_ps(a, b, c), _mm512_fmadd_ps(a, b, c),
                   vfmaq_f32(c, a, b));
 }
 
-GJ_INLINE vd vd_fma(vd a, vd b, vd c)
+INTRINSIC vd vd_fma(vd a, vd b, vd c)
 {
     return BY_ISA(c + a * b, _mm256_fmadd_pd(a, b, c), _mm512_fmadd_pd(a, b, c),
                   vfmaq_f64(c, a, b));
