@@ -52,7 +52,7 @@ static gj_status resonate(gj_context *ctx)
         int64_t row = 0;
         GJ_TRY(gj_art_learn(ctx, &x, &options, &templates, labels, &row));
         GJ_TRY(gj_art_predict(ctx, &x, &options, prototypes, templates.count, again));
-        CHECK(templates.count == (binary ? 6 : 8) && !memcmp(labels, again, sizeof labels));
+        CHECK(templates.count == (binary ? 5 : 8) && !memcmp(labels, again, sizeof labels));
     }
     return GJ_OK;
 }

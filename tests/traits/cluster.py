@@ -61,8 +61,16 @@ TRAITS = {
         unitless=threshold_moved_too,
         squares_values=False,
     ),
+    "KMedoids": Traits(
+        **CENTROIDS
+        | {
+            "start": lambda X: {"init": "build"},
+            "unitless": in_units({"predict": 0, "labels_": 0, "transform": 1, "inertia_": 1}),
+        }
+    ),
 }
 LONG_FITS = {
+    "KMedoids": ({"method": "fasterpam"}, (600_000, 20)),
     "SelfOrganizingMap": ({"grid": (30, 30), "max_iter": 10**5}, (100_000, 20)),
     "SequentialClustering": ({"threshold": 0}, (600_000, 40)),
     "FuzzyART": ({"vigilance": 1, "max_clusters": None}, (600_000, 40)),

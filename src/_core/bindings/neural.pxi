@@ -36,10 +36,6 @@ cdef extern from "gunjip/neural.h" nogil:
                              const double *, int64_t, int32_t *)
 
 
-cdef int32_t *out_labels(array, int64_t count) except? NULL:
-    return <int32_t *>start_of(array, count, b"il", 4, PyBUF_WRITABLE)
-
-
 def som_train(Context ctx not None, Matrix x not None, weights, tuple grid not None,
               centers not None, progress, *, init, online, shuffle, max_iter, sigma, final_sigma,
               learning_rate, final_learning_rate, seed):

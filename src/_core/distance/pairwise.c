@@ -173,6 +173,25 @@ gj_status gj_fill_table(gj_context *ctx, const gj_space *space, gj_table_layout 
                                                 : fill(ctx, &job));
 }
 
+gj_status gj_fill_square(gj_context *ctx, const gj_space *space, const int32_t *items,
+                         int64_t count, gj_type type, void *table)
+{
+    gj_mark mark = gj_here(ctx);
+    gj_space some = *space;
+    some.count = count;
+    /* The tile reads rows where they lie. */
+    if (items && space->family == GJ_VECTORS) {
+        int64_t *rows;
+        GJ_ALLOC(ctx, rows, count);
+        for (int64_t i = 0; i < count; i++)
+            rows[i] = items[i];
+        GJ_TRY(gj_take_points(ctx, &space->points, rows, count, &some.points));
+        items = NULL;
+    }
+    pairwise_job job = {&some, &some, .type = type, .out = table, .order = items};
+    return gj_release(ctx, mark, fill(ctx, &job));
+}
+
 static gj_status pairwise(gj_context *ctx, const gj_metric *metric, const gj_items *a,
                           const gj_items *b, gj_type type, void *out)
 {

@@ -13,4 +13,9 @@ typedef enum {
 gj_status gj_fill_table(gj_context *ctx, const gj_space *space, gj_table_layout layout,
                         const int32_t *order, double *table);
 
+/* A square table, in `type`, of the listed items or, if `items` is null, of all. Not for given
+ * distances. */
+gj_status gj_fill_square(gj_context *ctx, const gj_space *space, const int32_t *items,
+                         int64_t count, gj_type type, void *table);
+
 #endif

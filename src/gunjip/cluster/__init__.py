@@ -10,6 +10,7 @@ from gunjip.cluster._hdbscan import HDBSCAN
 from gunjip.cluster._kmeans import KMeans, kmeans_plusplus
 from gunjip.cluster._linkage import linkage
 from gunjip.cluster._mean_shift import MeanShift, estimate_bandwidth
+from gunjip.cluster._medoids import KMedoids
 from gunjip.cluster._minibatch import MiniBatchKMeans
 from gunjip.cluster._resonance import ART1, FuzzyART
 from gunjip.cluster._sequential import SequentialClustering
@@ -28,6 +29,7 @@ __all__ = [
     "DivisiveClustering",
     "FuzzyART",
     "KMeans",
+    "KMedoids",
     "MSTClustering",
     "MeanShift",
     "MiniBatchKMeans",
