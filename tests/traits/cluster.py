@@ -68,8 +68,28 @@ TRAITS = {
             "unitless": in_units({"predict": 0, "labels_": 0, "transform": 1, "inertia_": 1}),
         }
     ),
+    "AnnealedKMeans": Traits(
+        **CENTROIDS
+        | {"params": {"n_clusters": 4, "n_steps": 12}, "expected_failures": RANDOM_DENSE_START},
+        check_params={"n_steps": 5},
+    ),
+    "GeneticKMeans": Traits(
+        **CENTROIDS | {"expected_failures": RANDOM_DENSE_START}, check_params={"population": 2}
+    ),
+    "CURE": Traits({"n_clusters": 4, "max_samples": 1000}),
+    "ROCK": Traits(
+        {"n_clusters": 4, "metric": "euclidean", "radius": 3.0, "max_samples": 500},
+        {"metric": "euclidean", "radius": 1.0},
+        radii=("radius",),
+    ),
+    "Chameleon": Traits({"n_clusters": 4}),
 }
 LONG_FITS = {
+    "AnnealedKMeans": ({"n_steps": 10**6}, (100_000, 20)),
+    "GeneticKMeans": ({"n_clusters": 500, "population": 200}, (100_000, 20)),
+    "CURE": ({"max_samples": None}, (600_000, 40)),
+    "ROCK": ({"metric": "dtw", "max_samples": None}, (1000, 1000)),
+    "Chameleon": ({}, (600_000, 40)),
     "KMedoids": ({"method": "fasterpam"}, (600_000, 20)),
     "SelfOrganizingMap": ({"grid": (30, 30), "max_iter": 10**5}, (100_000, 20)),
     "SequentialClustering": ({"threshold": 0}, (600_000, 40)),

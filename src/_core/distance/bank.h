@@ -26,9 +26,13 @@ typedef struct {
 
 /* Arrays by slot have room for whole panels. Ties go to the lowest slot. */
 typedef struct {
-    /* The least squared distance to `row`, each times its scale if there are scales. `all`, if not
-     * null, gets every one. */
-    gj_choice (*nearest)(const gj_bank *bank, const double *row, const double *scales, double *all);
+    /* The least squared distance to `row`. */
+    gj_choice (*nearest)(const gj_bank *bank, const double *row);
+
+    /* The same without slot `own`, each times its scale if there are scales. `all`, if not null,
+     * gets every one, and infinity for `own`. */
+    gj_choice (*nearest_other)(const gj_bank *bank, const double *row, const double *scales,
+                               int64_t own, double *all);
 
     /* Lists the slots whose squared distance is at most (reach + radius)^2, and returns how many.
      * The list needs room for 16 more. */

@@ -1,5 +1,8 @@
 core_sources += files(
   'dendrogram.c',
+  'greedy.c',
   'inconsistency.c',
+  'partition.c',
   'spanning.c',
+  'weighted.c',
 )

@@ -16,6 +16,10 @@ static inline double gj_fallback(gj_standing standing)
 }
 
 typedef struct {
+    /* Squared distances from up to GJ_BATCH_TARGETS rows to a full batch, as gj_batch_measure()
+     * gives them but for rounding, and sooner. */
+    void (*squares)(const gj_batch *batch, const int32_t *items, int count, double *out);
+
     /* Adds `count` members to prices[(1 + label) * GJ_BATCH + lane], and their changes under any
      * swap to prices[lane]. With `roots`, the distances are squared. */
     void (*add_members)(const double *distances, bool roots, const gj_standing *standings,

@@ -6,6 +6,47 @@ enum {
     VECTORS = GJ_BATCH / VD_LANES
 };
 
+GJ_INLINE void squares_typed(const gj_batch *batch, gj_type type, const int32_t *items, int count,
+                             double *out)
+{
+    enum {
+        WIDE = BY_ISA(4, 4, 8, 8) /* vectors, for each of two rows */
+    };
+    const gj_matrix *x = &batch->other->points.x;
+    const int64_t cols = x->cols;
+    for (int t = 0; t < count; t += 2) {
+        const void *rows[] = {gj_row_of(x, items[t]).values,
+                              gj_row_of(x, items[GJ_MIN(t + 1, count - 1)]).values};
+        for (int first = 0; first < GJ_BATCH; first += WIDE * VD_LANES) {
+            vd sums[2][WIDE] = {{{0}}};
+            for (int64_t j = 0; j < cols; j++) {
+                const double a = gj_value(rows[0], type, j), b = gj_value(rows[1], type, j);
+                UNROLL
+                for (int v = 0; v < WIDE; v++) {
+                    const int packet = v * VD_LANES / GJ_PACKET * GJ_PACKET;
+                    const vd lanes = vd_load(batch->packets + (first + packet) * cols +
+                                             j * GJ_PACKET + (v * VD_LANES - packet));
+                    sums[0][v] = vd_fma(lanes - a, lanes - a, sums[0][v]);
+                    sums[1][v] = vd_fma(lanes - b, lanes - b, sums[1][v]);
+                }
+            }
+            UNROLL
+            for (int v = 0; v < WIDE; v++) {
+                vd_store(out + t * GJ_BATCH + first + v * VD_LANES, sums[0][v]);
+                vd_store(out + (t + 1) * GJ_BATCH + first + v * VD_LANES, sums[1][v]);
+            }
+        }
+    }
+}
+
+static void squares(const gj_batch *batch, const int32_t *items, int count, double *out)
+{
+    if (batch->other->points.x.type == GJ_FLOAT32)
+        squares_typed(batch, GJ_FLOAT32, items, count, out);
+    else
+        squares_typed(batch, GJ_FLOAT64, items, count, out);
+}
+
 static void add_members(const double *distances, bool roots, const gj_standing *standings,
                         const double *weights, int count, double *prices)
 {
@@ -41,4 +82,4 @@ static void cheapest(const double *prices, const double *losses, int64_t k, doub
     }
 }
 
-const gj_medoid_kernels GJ_THIS_ISA(gj_medoid_kernels) = {add_members, cheapest};
+const gj_medoid_kernels GJ_THIS_ISA(gj_medoid_kernels) = {squares, add_members, cheapest};

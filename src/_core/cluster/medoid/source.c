@@ -1,5 +1,6 @@
 #include "cluster/medoid/source.h"
 
+#include "cluster/medoid/kernels.h"
 #include "distance/pairwise.h"
 
 /* A table's page faults and reads cost about as much as three passes at this time for a pair. */
@@ -103,6 +104,11 @@ void gj_source_measure(const gj_source *source, gj_lanes *lanes, const int32_t *
             table->type == GJ_FLOAT32 ? look_up(lanes, row, GJ_FLOAT32, out)
                                       : look_up(lanes, row, GJ_FLOAT64, out);
         }
+        return;
+    }
+    if (lanes->count == GJ_BATCH && space->family == GJ_VECTORS &&
+        space->formula.op == GJ_OP_SQUARES && !space->points.scales) {
+        gj_medoid_kernels_for(source->ctx)->squares(&lanes->batch, names, count, lanes->distances);
         return;
     }
     gj_batch_measure(&lanes->batch, gj_first_lanes(lanes->count), names, count, lanes->distances);

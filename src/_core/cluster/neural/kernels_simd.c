@@ -8,9 +8,8 @@ static const double NEGLIGIBLE = 0x1p-56;
 
 static void gaussian(double center, double factor, int64_t count, double *out)
 {
-    static const double lanes[] = {0, 1, 2, 3, 4, 5, 6, 7};
     for (int64_t i = 0; i < count; i += VD_LANES) {
-        const vd gap = vd_load(lanes) + ((double)i - center), value = vd_exp(gap * gap * factor);
+        const vd gap = lane_numbers() + ((double)i - center), value = vd_exp(gap * gap * factor);
         vd_store(out + i, vd_where((vu)(value > NEGLIGIBLE), value));
     }
 }

@@ -179,7 +179,7 @@ static gj_status train_online(gj_context *ctx, const gj_dataset *data,
         double rate = scheduled(options->learning_rate, options->final_learning_rate, begun);
         order_epoch(data, options->shuffle, &rng, order);
         gj_expand_row(x, order[0], 1, rows);
-        int64_t winner = gj_bank_kernels_for(ctx)->nearest(&bank, rows, NULL, NULL).slot;
+        int64_t winner = gj_bank_kernels_for(ctx)->nearest(&bank, rows).slot;
         for (int64_t i = 0; i < x->rows; i++) {
             double *row = rows + i % 2 * x->cols, *next = rows + (i + 1) % 2 * x->cols;
             gj_prefetch_row(x, order[GJ_MIN(i + 4, x->rows - 1)]);

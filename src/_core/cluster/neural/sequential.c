@@ -28,7 +28,7 @@ static gj_status learn(gj_context *ctx, const gj_matrix *x, const double *weight
         if (weight == 0)
             continue;
         gj_expand_row(x, i, 1, row);
-        gj_choice near = kernels->nearest(&bank, row, NULL, NULL);
+        gj_choice near = kernels->nearest(&bank, row);
         if (bank.count && (sqrt(near.value) <= threshold || !gj_may_grow(means, bank.count))) {
             gj_bank_pull(&bank, near.slot, row, weight / (masses[near.slot] += weight));
         } else if (bank.count < means->capacity) {

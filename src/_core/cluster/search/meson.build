@@ -1,0 +1,6 @@
+core_sources += files(
+  'annealing.c',
+  'explorer.c',
+  'genetic.c',
+  'rows.c',
+)
