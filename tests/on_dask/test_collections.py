@@ -15,6 +15,7 @@ from support import in_child, partition
 
 import gunjip
 import gunjip.dask
+from gunjip._base.estimator import Estimator
 from gunjip.dask import _graph
 
 PARAMS = {
@@ -23,6 +24,8 @@ PARAMS = {
     "BayesianGaussianMixture": {"n_components": 3, "random_state": 0},
     "Birch": {},
     "DBSCAN": {"eps": 3},
+    "PCA": {"n_components": 2},
+    "IsolationForest": {"random_state": 0},
 }
 every_estimator = pytest.mark.parametrize("name", sorted(set(gunjip.dask.__all__) - {"apply"}))
 X = gunjip.make_blobs(300, centers=20 * np.eye(3), random_state=0)[0]
@@ -35,7 +38,7 @@ def make(name):
 
 def result(model, rows):
     if not hasattr(model, "predict"):
-        return np.round(model.transform(rows), 8).tolist()
+        return np.round(np.asarray(model.transform(rows)), 6).tolist()
     return partition(np.asarray(model.predict(rows)))
 
 
@@ -70,8 +73,8 @@ def test_any_division_of_the_rows_gives_one_model(name, chopped):
 def test_a_bad_cell_is_named_by_its_row_in_the_whole_and_leaves_the_model(name):
     model = make(name).fit(da.from_array(X, 100))
     before, table = result(model, X), TABLE.copy()
-    table.iloc[[217, 290], 1] = np.nan
-    with pytest.raises(ValueError, match=r"X contains NaN at row 217, column 1 \('b'\)"):
+    table.iloc[[217, 290], 1] = np.inf if name == "IsolationForest" else np.nan
+    with pytest.raises(ValueError, match=r"X contains (NaN|inf.*) at row 217, column 1 \('b'\)"):
         model.fit(dd.from_pandas(table, npartitions=5))
     assert result(model, X) == before
 
@@ -86,6 +89,39 @@ def test_the_fit_is_an_ordinary_local_model(name):
         assert type(local) is getattr(gunjip, name)
         assert result(local, X) == result(model, X) == result(model, da.from_array(X, 70))
     assert result(make(name).fit(X), X) == result(getattr(gunjip, name)(**PARAMS[name]).fit(X), X)
+
+
+def local_estimators():
+    classes = [getattr(gunjip, name) for name in gunjip.__all__]
+    return [cls for cls in classes if isinstance(cls, type) and issubclass(cls, Estimator)]
+
+
+def never():
+    raise AssertionError("the collection was computed")
+
+
+@pytest.mark.parametrize("cls", local_estimators(), ids=lambda cls: cls.__name__)
+def test_a_local_estimator_points_here_and_computes_nothing(cls):
+    part = dask.delayed(never)()
+    for rows in (da.from_delayed(part, X.shape, float), dd.from_delayed([part], TABLE.iloc[:0])):
+        with pytest.raises(TypeError, match=r"gunjip\.dask"):
+            cls().fit(rows)
+
+
+def test_so_do_other_metrics_new_rows_weights_and_functions():
+    part = dask.delayed(never)()
+    rows, frame = da.from_delayed(part, X.shape, float), dd.from_delayed([part], TABLE.iloc[:0])
+    for call in [
+        lambda: gunjip.KMeans(2).fit(X).predict(rows),
+        lambda: gunjip.KMeans(2).fit(X, sample_weight=rows[:, 0]),
+        lambda: gunjip.pairwise_distances(rows),
+        lambda: gunjip.DBSCAN(metric="gower").fit(frame),
+        lambda: gunjip.DBSCAN(metric="hamming").fit(frame.a),
+        lambda: gunjip.DBSCAN(metric="levenshtein").fit(frame.a),
+        lambda: gunjip.DBSCAN(metric="dtw").fit(rows),
+    ]:
+        with pytest.raises(TypeError, match=r"gunjip\.dask"):
+            call()
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 import gunjip
 import gunjip.dask
@@ -20,6 +20,10 @@ from gunjip.dask import _blocks, _graph
 X, TRUTH = gunjip.make_blobs(6000, 3, centers=6, cluster_std=2, random_state=0)
 FROM_A_START = {
     "KMeans": ({"n_clusters": 6, "init": X[:6]}, ["cluster_centers_", "inertia_", "n_iter_"]),
+    "PCA": (
+        {"n_components": 2},
+        ["components_", "explained_variance_", "mean_", "noise_variance_"],
+    ),
     "GaussianMixture": (
         {"n_components": 6, "means_init": X[:6]},
         ["weights_", "means_", "covariances_", "lower_bounds_"],
@@ -61,6 +65,28 @@ def test_birch_agrees_with_the_local_fit(chopped):
     rows = gunjip.make_blobs(6000, 5, centers=8, random_state=1)[0]
     ours = gunjip.dask.Birch(n_clusters=8).fit_predict(chopped(rows, 20)).compute()
     assert adjusted_rand_score(ours, gunjip.Birch(n_clusters=8).fit_predict(rows)) >= 0.95
+
+
+def test_the_forest_ranks_outliers_as_the_local_one_does(chopped):
+    """The rows are sorted by cluster, so a sample from only some blocks would do badly."""
+    rng = np.random.default_rng(0)
+    normal, cluster = gunjip.make_blobs(80_000, 4, centers=5, random_state=0)
+    rows = np.vstack([normal[cluster.argsort()], rng.uniform(-11, 11, (800, 4))])
+    odd = np.arange(len(rows)) >= len(normal)
+    ours = gunjip.dask.IsolationForest(random_state=0).fit(chopped(rows))
+    scores = gunjip.IsolationForest(random_state=0).fit(rows).score_samples(rows)
+    found = roc_auc_score(odd, -ours.score_samples(chopped(rows)).compute())
+    assert found == pytest.approx(roc_auc_score(odd, -scores), abs=0.02)
+
+
+def test_models_of_many_arrays_survive_the_network(chopped):
+    for model, method in [
+        (gunjip.BayesianGaussianMixture(3, tol=1e3), "score_samples"),
+        (gunjip.HDBSCAN(), "predict"),
+        (gunjip.LocalOutlierFactor(novelty=True), "score_samples"),
+    ]:
+        lazy = gunjip.dask.apply(model.fit(X[:1001]), method, chopped(X))
+        assert_allclose(lazy.compute(), getattr(model, method)(X), rtol=1e-12)
 
 
 def test_dbscan_and_apply_on_parquet(tmp_path):

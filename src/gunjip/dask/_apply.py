@@ -21,6 +21,7 @@ ROW_METHODS = (
     "inverse_transform",
     "quantize",
     "impute",
+    "explain",
 )
 
 

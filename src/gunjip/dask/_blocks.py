@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -86,14 +86,16 @@ def _survey(part: Any, *, allows_nan: bool) -> _Survey:
     return _Survey(n_rows, None, size, data.names, head, data.is_sparse)
 
 
-def _weigh(signed: bool, part: Any) -> tuple[float, float] | Exception:
-    """The least and the greatest weight."""
+def _weigh(signed: bool, part: Any) -> tuple[float, ...] | Exception:
+    """The least and greatest weight, their sum and sum of squares, and whether all are whole."""
     try:
         weights: Any = row_weights(part, len(part))
     except (ValueError, TypeError) as error:
         return error
     if (sound := np.isfinite(weights) & (signed | (weights >= 0))).all():
-        return weights.min(), weights.max()
+        with np.errstate(over="ignore"):
+            sums = weights.sum(), np.square(weights).sum()
+        return weights.min(), weights.max(), *sums, (weights == np.round(weights)).all()
     return ValueError(
         f"sample_weight must be finite{'' if signed else ' and not negative'}, "
         f"but entry {sound.argmin()} is {weights[sound.argmin()]}."
@@ -123,8 +125,8 @@ def _bounds(block: Block) -> NDArray[Any]:
     return np.vstack([end.toarray() if hasattr(end, "toarray") else end for end in ends])
 
 
-def _take(rows: NDArray[np.intp], block: Block) -> Sample:
-    return block.take(rows)
+def _take(numbers: NDArray[np.intp], block: Block) -> Sample:
+    return block.take(numbers - block.first)
 
 
 class Blocks:
@@ -153,6 +155,8 @@ class Blocks:
         self.is_sparse = any(survey.is_sparse for survey in surveys)
         self.size: int = sum(survey.size for survey in surveys)
         self.is_weighted, self.has_negative, self.weight_unit = False, False, 1.0
+        self.totals = np.array(self.sizes, float)
+        self.squared_weight, self.has_whole_weights = float(self.n_rows), True
         self.tasks: list[Any] = [
             task(partial(_read, first, n_rows, self.dtype), key)
             for first, n_rows, key in zip(self.firsts, self.sizes, keys, strict=True)
@@ -180,9 +184,11 @@ class Blocks:
         for first, ends in zip(self.firsts, found, strict=True):
             if isinstance(ends, Exception):
                 raise renumbered(ends, first.__add__)
-        largest = float(np.abs(found).max())
+        least, greatest, self.totals, squares, whole = np.array(found).T
+        largest = float(max(greatest.max(), -least.min()))
         checked_weights(largest, 1)
-        self.is_weighted, self.has_negative = True, bool(np.min(found) < 0)
+        self.is_weighted, self.has_negative = True, bool(least.min() < 0)
+        self.squared_weight, self.has_whole_weights = sum(squares.tolist()), bool(whole.all())
         self.weight_unit = math.ldexp(0.5, math.frexp(largest)[1]) if rescale else 1.0
         return self._extend(partial(_with_weights, self.weight_unit), keys)
 
@@ -212,15 +218,17 @@ class Blocks:
     def delayed(self, step: Callable[[Block], Any]) -> list[Any]:
         return self.graph.delayed([task(step, block) for block in self.tasks])
 
+    def gather(self, steps: Iterable[Callable[[Block], Sample] | None]) -> Sample:
+        """Joins what each block's own step takes from it. A block with none is not read."""
+        pairs = zip(steps, self.tasks, strict=True)
+        return self.graph.reduce(
+            [task(step, block) for step, block in pairs if step], Sample.joined
+        )
+
     def take(self, numbers: NDArray[np.intp]) -> Sample:
         """The rows of these numbers, which do not fall."""
         parts = np.split(numbers, np.searchsorted(numbers, self.firsts[1:]))
-        tasks = [
-            task(partial(_take, part - first), block)
-            for part, first, block in zip(parts, self.firsts, self.tasks, strict=True)
-            if len(part)
-        ]
-        return self.graph.reduce(tasks, Sample.joined)
+        return self.gather(partial(_take, part) if len(part) else None for part in parts)
 
     def spaced(self, most: int) -> Sample:
         """Rows at even steps."""

@@ -119,10 +119,10 @@ class KMeans(OnBlocks, cluster.KMeans):
     def _random_rows(self, blocks: Blocks, seed: int) -> Doubles:
         """Passes over rows that cannot be centres. A repeat is soon moved, as an empty cluster."""
         rows = _seeding.draw(blocks, 4 * self.n_clusters, seed)
-        usable = np.ones(len(rows.values), bool) if rows.weights is None else rows.weights > 0
-        if self.metric == "cosine":
-            usable &= rows.values.any(axis=1)
-        values = rows.values[usable] if usable.any() else np.ones(blocks.n_cols)
+        masses = np.ones(len(rows.values)) if rows.weights is None else rows.weights
+        usable = np.flatnonzero(masses * (self.metric != "cosine" or rows.values.any(axis=1)))
+        times = np.random.default_rng([seed, 1]).exponential(size=len(usable)) / masses[usable]
+        values = rows.values[usable[times.argsort()]] if len(usable) else np.ones(blocks.n_cols)
         return np.resize(values.astype(np.float64), self.n_clusters * blocks.n_cols)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:

@@ -35,7 +35,7 @@ class _Race(NamedTuple):
 
     @classmethod
     def of(cls, block: Block, masses: Doubles, count: int, seed: list[int]) -> "_Race":
-        generator, ends = np.random.default_rng([*seed, block.first]), masses.cumsum()
+        generator, ends = np.random.default_rng([*seed, block.first + 1]), masses.cumsum()
         count = count if ends[-1] > 0 else 0
         rows = np.searchsorted(ends[:-1], generator.random(count) * ends[-1], "right")
         with np.errstate(over="ignore"):
@@ -47,20 +47,22 @@ class _Race(NamedTuple):
         return _Race(times[first], self.rows.joined(other.rows).take(first))
 
 
-def _draw_by_weight(count: int, seed: list[int], block: Block) -> _Race:
+def _draw_by_weight(count: int, seed: int, block: Block) -> Sample:
     assert block.weights is not None
-    return _Race.of(block, block.weights, count, seed)
+    drawn = _Race.of(block, block.weights, count, [seed]).rows
+    _, first, counts = np.unique(drawn.numbers, return_index=True, return_counts=True)
+    return drawn.take(first)._replace(weights=counts.astype(float))
 
 
 def draw(blocks: Blocks, count: int, seed: int) -> Sample:
-    """Up to `count` distinct rows in random order, under weights that make them stand for all."""
+    """Up to `count` distinct rows, in their order, under weights that make them stand for all."""
     generator = np.random.default_rng(seed)
-    if blocks.is_weighted and count < blocks.n_rows:
-        rows = blocks.reduce(partial(_draw_by_weight, count, [seed]), _Race.merged).rows
-        _, first, counts = np.unique(rows.numbers, return_index=True, return_counts=True)
-        return rows.take(first)._replace(weights=counts.astype(float)).take(np.argsort(first))
-    numbers = generator.choice(blocks.n_rows, min(count, blocks.n_rows), replace=False)
-    return blocks.take(np.sort(numbers)).take(generator.permutation(len(numbers)))
+    if count >= blocks.n_rows:
+        return blocks.take(np.arange(blocks.n_rows))
+    if not blocks.is_weighted:
+        return blocks.take(np.sort(generator.choice(blocks.n_rows, count, replace=False)))
+    shares = generator.multinomial(count, blocks.totals / blocks.totals.sum()).tolist()
+    return blocks.gather(partial(_draw_by_weight, n, seed) if n else None for n in shares)
 
 
 def padded(rows: Sample, count: int) -> Sample:
