@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from targets import DEPENDENCIES, SMOKE_TOOLS, TEST_TOOLS, Target
-from tools import BUILD, BUILD_TOOLS, Word, announce, apt, conda, python_tools, run
+from tools import BUILD, BUILD_TOOLS, PROJECT, Word, announce, apt, conda, python_tools, run
 
 WHEELS = BUILD / "wheels"
 MOST_BYTES = 5_000_000
@@ -71,6 +71,14 @@ def free_threaded() -> None:
     target.pytest("--smoke")
 
 
+def check_release_settings() -> None:
+    """cibuildwheel needs containers and other systems to do more than read its settings."""
+    tools = python_tools(*PROJECT["dependency-groups"]["release"])
+    for system in ("linux", "macos", "windows"):
+        chosen = tools.run("cibuildwheel", "--print-build-identifiers", "--platform", system, quiet=True)
+        print(f"cibuildwheel on {system}:", *chosen.split())
+
+
 def main(*arguments: str) -> None:
     wheel = abi3_wheel()
     for version, choice in {"3.11": OLDEST, "3.12": [], "3.13": ["--upgrade"]}.items():
@@ -79,6 +87,7 @@ def main(*arguments: str) -> None:
         target.show_config()
         target.pytest("--numprocesses=auto", *arguments)
     free_threaded()
+    check_release_settings()
 
 
 if __name__ == "__main__":
