@@ -39,7 +39,8 @@ typedef struct {
     int64_t max_samples;  /**< Rows for a tree, or all if there are fewer. */
     int64_t max_features; /**< Columns for a tree; 0 for all. */
     bool bootstrap;       /**< Draw rows with replacement. */
-    /** As in gj_score_offset(). If zero, the offset is at most -0.5 and comes from 4096 rows. */
+    /** The share of rows to flag, up to 0.5. Zero flags scores that are below -0.5 and far below
+     * the bulk of those of 2048 rows. */
     double contamination;
     const gj_forest *previous; /**< Null, or trees to keep as the first of `n_trees`. */
     uint64_t seed;
@@ -154,7 +155,13 @@ typedef struct {
     /** Upper triangular F; |(x - location) F|^2 is a squared Mahalanobis distance. Where the
      * covariance is singular, a millionth of a column's spread counts as one deviation. */
     double *factor;
+    /** Out if `singular`: the same, with the whole spread as one deviation. A squared distance is
+     * then the lesser of that under `factor`, and `cutoff` more than that under this. So any row
+     * that leaves the subspace is beyond the cutoff, and such rows still rank by all their columns.
+     */
+    double *wide_factor;
     double *distances; /**< Squared. */
+    bool singular;
     /** The squared distance that about 2.5% of new normal rows exceed (Hardin and Rocke, 2005). */
     double cutoff;
 } gj_mcd;

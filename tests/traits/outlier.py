@@ -1,10 +1,9 @@
-from traits import RANDOM_START, Traits, density_of_unit, in_units
+from traits import Traits, density_of_unit, in_units
 
 ROBUST = {"unitless": in_units({"mahalanobis": 0, "covariance_": 2, "support_": 0})}
 TRAITS = {
     "LocalOutlierFactor": Traits({"novelty": True}, unitless=in_units({"score_samples": 0})),
     "IsolationForest": Traits(
-        expected_failures=RANDOM_START,
         takes_missing=True,
         squares_values=False,
         internals=(
@@ -22,16 +21,22 @@ TRAITS = {
         {"tol": 1e-11},
         {"tol": 1e-11, "nu": 0.3},
         other_defaults=("nu",),
-        unitless=in_units({"score_samples": 0}),
+        unitless=in_units({"predict": 0, "support_": 0}),
         most_rows=6000,
         internals=("C", "class_weight", "epsilon", "probability", "random_state", "unused_param"),
     ),
     "MinCovDet": Traits(**ROBUST),
     "EllipticEnvelope": Traits(**ROBUST, other_defaults=("contamination",)),
-    "PCA": Traits(unitless=in_units({"transform": 1, "components_": 0, "explained_variance_": 2})),
-    "ReconstructionDetector": Traits(unitless=in_units({"predict": 0, "score_samples": 2})),
-    "DensityDetector": Traits(unitless=density_of_unit),
-    "CentroidDetector": Traits(),
+    "PCA": Traits(
+        check_params={"n_components": 2},
+        unitless=in_units({"transform": 1, "components_": 0, "explained_variance_": 2}),
+    ),
+    # These three copy up to 8000 rows, to hold some out.
+    "ReconstructionDetector": Traits(
+        working_share=2, unitless=in_units({"predict": 0, "score_samples": 2})
+    ),
+    "DensityDetector": Traits(unitless=density_of_unit, working_share=2),
+    "CentroidDetector": Traits(check_params={"contamination": 0.05}, working_share=2),
 }
 LONG_FITS = {
     "LocalOutlierFactor": ({}, (600_000, 40)),

@@ -51,11 +51,10 @@ static inline int64_t gj_clamp(int64_t value, int64_t low, int64_t high)
 static inline double gj_sum(const double *values, int64_t count)
 {
     double parts[4] = {0};
-    int64_t i = 0;
-    for (; i + 4 <= count; i += 4)
+    for (int64_t i = 0; i + 4 <= count; i += 4)
         for (int part = 0; part < 4; part++)
             parts[part] += values[i + part];
-    for (; i < count; i++)
+    for (int64_t i = count - count % 4; i < count; i++)
         parts[0] += values[i];
     return (parts[0] + parts[1]) + (parts[2] + parts[3]);
 }

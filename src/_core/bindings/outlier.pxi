@@ -62,7 +62,9 @@ cdef extern from "gunjip/outlier.h" nogil:
         double *covariance
         c_bool *support
         double *factor
+        double *wide_factor
         double *distances
+        c_bool singular
         double cutoff
 
     gj_status gj_score_offset(gj_context *, const double *, int64_t, double, double *)
@@ -228,7 +230,8 @@ def svm_score(Context ctx not None, kernel, Matrix vectors, support, coefficient
 def mcd_fit(Context ctx not None, Matrix x not None, support, assume_centered, seed):
     cdef int64_t rows = x.view.rows, cols = x.view.cols
     found = {name: np.empty(cols) for name in ("raw_location", "location")}
-    found |= {name: np.empty((cols, cols)) for name in ("raw_covariance", "covariance", "factor")}
+    for name in ("raw_covariance", "covariance", "factor", "wide_factor"):
+        found[name] = np.empty((cols, cols))
     found |= {name: np.empty(rows, bool) for name in ("raw_support", "support")}
     found["dist"] = np.empty(rows)
     cdef gj_mcd_options options = gj_mcd_options(support, assume_centered, seed)
@@ -240,10 +243,14 @@ def mcd_fit(Context ctx not None, Matrix x not None, support, assume_centered, s
         out_doubles(found["covariance"], cols * cols),
         <c_bool *>start_of(found["support"], rows, b"?", 1, PyBUF_WRITABLE),
         out_doubles(found["factor"], cols * cols),
+        out_doubles(found["wide_factor"], cols * cols),
         out_doubles(found["dist"], rows),
+        False,
         0)
     cdef gj_status status
     with nogil:
         status = gj_mcd_fit(ctx.handle, &x.view, &options, &model)
     ctx.check(status)
+    if not model.singular:
+        del found["wide_factor"]
     return found, model.cutoff

@@ -24,9 +24,12 @@ static bool reads_rows(const gj_expansion *e)
     return e->kernel.kind != GJ_SVM_PRECOMPUTED;
 }
 
+/* Sparse rows that are fairly full are expanded. */
 static int64_t row_room(const gj_expansion *e)
 {
-    return reads_rows(e) && !e->x->indptr ? gj_padded(e->x->cols, GJ_FLOAT64) : 0;
+    return reads_rows(e) && 4 * gj_row_length(e->x) >= (double)e->x->cols
+               ? gj_padded(e->x->cols, GJ_FLOAT64)
+               : 0;
 }
 
 static int64_t scratch_size(const gj_expansion *e)
@@ -64,6 +67,20 @@ static double squared_length(gj_row row, gj_type type)
     return length;
 }
 
+/* For near rows, whose products cancel. */
+static double squared_distance(gj_row a, gj_type a_type, gj_row b, gj_type b_type)
+{
+    double sum = 0;
+    for (int64_t p = 0, q = 0; p < a.count || q < b.count;) {
+        const int64_t left = p < a.count ? a.columns[p] : INT64_MAX;
+        const int64_t right = q == b.count ? INT64_MAX : b.columns ? b.columns[q] : q;
+        const double gap = (left <= right ? gj_value(a.values, a_type, p++) : 0) -
+                           (right <= left ? gj_value(b.values, b_type, q++) : 0);
+        sum += gap * gap;
+    }
+    return sum;
+}
+
 typedef struct {
     gj_expansion *expansion;
     const gj_kernel_pass *pass;
@@ -75,13 +92,18 @@ static int64_t number_at(const int64_t *list, int64_t place)
     return list ? list[place] : place;
 }
 
+static gj_row vector_at(const group_job *job, int64_t v)
+{
+    return gj_row_of(job->pass->source, number_at(job->pass->vectors, job->first + v));
+}
+
 /* Only what the vectors store is written or, with `erasing`, set back to zero. */
 static void write_group(const group_job *job, bool erasing)
 {
     const gj_expansion *e = job->expansion;
     const gj_matrix *source = job->pass->source;
     for (int64_t v = 0; v < e->count; v++) {
-        const gj_row row = gj_row_of(source, number_at(job->pass->vectors, job->first + v));
+        const gj_row row = vector_at(job, v);
         for (int64_t p = 0; p < row.count; p++)
             e->values[(row.columns ? row.columns[p] : p) * e->stride + v] =
                 erasing ? 0 : gj_value(row.values, source->type, p);
@@ -89,7 +111,7 @@ static void write_group(const group_job *job, bool erasing)
     }
 }
 
-/* Squared distances or dot products. Those of dense rows are free of cancellation. */
+/* Squared distances or dot products. */
 static void compare_block(const group_job *job, int64_t first, int64_t count, double *values)
 {
     const gj_expansion *e = job->expansion;
@@ -117,8 +139,12 @@ static void compare_block(const group_job *job, int64_t first, int64_t count, do
         }
         kernels->sparse_multiply(row, x->type, e->values, e->stride, values);
         const double length = distances ? squared_length(row, x->type) : 0;
-        for (int64_t v = 0; distances && v < e->stride; v++)
-            values[v] = GJ_MAX(length + e->lengths[v] - 2 * values[v], 0);
+        for (int64_t v = 0; distances && v < e->stride; v++) {
+            values[v] = length + e->lengths[v] - 2 * values[v];
+            if (GJ_UNLIKELY(v < e->count && values[v] < 1e-3 * length))
+                values[v] =
+                    squared_distance(row, x->type, vector_at(job, v), job->pass->source->type);
+        }
     }
 }
 

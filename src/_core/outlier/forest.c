@@ -215,15 +215,18 @@ typedef struct {
     double *out;
 } walk;
 
-static void score_block(const gj_forest *forest, const uint64_t *keys, int64_t count,
-                        double *restrict excess)
+static __attribute__((noinline)) void score_block(const gj_forest *forest, const uint64_t *keys,
+                                                  int64_t count, double *restrict excess)
 {
     for (int64_t t = 0; t < forest->nodes.n_trees; t++)
         for (int64_t i = 0; i < count; i += LANES) {
+            const uint64_t *group = keys + i * 2 * forest->n_tested;
+            /* Hides how the address was made, or GCC makes it again at every step. */
+            __asm__("" : "+r"(group));
             uint32_t at[LANES];
             for (int lane = 0; lane < LANES; lane++)
                 at[lane] = (uint32_t)forest->nodes.roots[t];
-            descend(forest, keys + i * 2 * forest->n_tested, true, at);
+            descend(forest, group, true, at);
             for (int lane = 0; lane < LANES; lane++)
                 excess[i + lane] += forest->excess[at[lane]];
         }

@@ -1,13 +1,14 @@
 /* Growing isolation trees. */
 #include "base/parallel.h"
 #include "base/random.h"
+#include "base/sort.h"
 #include "outlier/forest.h"
 #include "outlier/offset.h"
 
 enum {
     GUESSES = 8,
     BATCH_NODES = 1 << 21,
-    CALIBRATION_ROWS = 4096
+    CALIBRATION_ROWS = 2048
 };
 
 /* The rows as `size` equal draws, of which a row of weight 2 takes two. */
@@ -330,6 +331,27 @@ static gj_status grow_forest(gj_context *ctx, const gj_matrix *x, const populati
     return GJ_OK;
 }
 
+/* Below -0.5, and beyond Tukey's fence. With few columns that would flag a tenth of normal rows, so
+ * it flags at most 3.5%, unless more lie beyond a far wider fence or beyond a gap. The gap, which
+ * must be wider than all the scores above it are spread, finds outliers that are too many for
+ * quartiles. */
+static gj_status automatic_offset(gj_context *ctx, double *scores, int64_t count, double *offset)
+{
+    const double low = gj_quantile(scores, count, 0.25),
+                 range = gj_quantile(scores, count, 0.75) - low;
+    *offset = fmax(fmin(low - 1.5 * range, gj_quantile(scores, count, 0.035)), low - 4 * range);
+    gj_keyed *order;
+    GJ_ALLOC(ctx, order, count);
+    for (int64_t i = 0; i < count; i++)
+        order[i] = (gj_keyed){scores[i], i};
+    gj_sort_keyed(order, count);
+    for (int64_t i = 1; 3 * i < count; i++)
+        if (order[i].key - order[i - 1].key > order[count - 1].key - order[i].key)
+            *offset = fmax(*offset, (order[i].key + order[i - 1].key) / 2);
+    *offset = fmin(*offset, -0.5);
+    return GJ_OK;
+}
+
 static gj_status calibrate(gj_context *ctx, const gj_matrix *x, const population *all,
                            const gj_forest_options *options, gj_forest *forest)
 {
@@ -354,8 +376,10 @@ static gj_status calibrate(gj_context *ctx, const gj_matrix *x, const population
     } else {
         GJ_TRY(gj_forest_scores(ctx, forest, x, scores));
     }
-    const double offset = gj_offset_of(scores, count, share);
-    forest->nodes.offset = share > 0 ? offset : fmin(offset, -0.5);
+    if (share > 0)
+        forest->nodes.offset = gj_quantile(scores, count, share);
+    else
+        GJ_TRY(automatic_offset(ctx, scores, count, &forest->nodes.offset));
     return gj_release(ctx, mark, GJ_OK);
 }
 

@@ -13,6 +13,7 @@ enum {
     MOST_STEPS = 100
 };
 static const double KEPT_SHARE = 0.975;
+static const double RIDGE = 1e-12; /* of a squared spread */
 
 typedef struct {
     gj_context *ctx;
@@ -48,7 +49,7 @@ static void describe_column(search *s, int64_t j, double *values)
     s->spread[j] = differing ? gj_select(values, differing, (differing - 1) / 2) : 0;
 }
 
-/* A constant column borrows the others' unit. The ridge also covers the rounding of the values. */
+/* A constant column borrows the others' unit. */
 static gj_status describe_columns(search *s)
 {
     const int64_t cols = s->x->cols;
@@ -66,7 +67,7 @@ static gj_status describe_columns(search *s)
         gj_check_spread(s->ctx, s->x->type, !widest || widest >= gj_smallest_allowed(s->x->type)));
     for (int64_t j = 0; j < cols; j++) {
         s->spread[j] = s->spread[j] ? s->spread[j] : widest ? widest : largest ? largest : 1;
-        s->ridge[j] = fmax(1e-12 * s->spread[j] * s->spread[j], 1e-300);
+        s->ridge[j] = fmax(RIDGE * s->spread[j] * s->spread[j], 1e-300);
     }
     return GJ_OK;
 }
@@ -208,26 +209,21 @@ static double consistency(double share, double rank)
                       : share / gj_chi_square_cdf(gj_chi_square_quantile(share, rank), rank + 2);
 }
 
-/* The degrees of freedom of the Wishart matrix that varies as the raw estimate does: the asymptotic
- * ones of Croux and Haesbroeck, with Hardin and Rocke's correction. */
-static double wishart_degrees(double rows, double share, double p)
+static int64_t least_support(const gj_matrix *x)
 {
-    if (share >= 1)
-        return rows - 1;
-    const double q = gj_chi_square_quantile(share, p), c = consistency(share, p);
-    const double c2 = -share / c / 2, c3 = -gj_chi_square_cdf(q, p + 4) / 2;
-    const double b1 = -2 * c * c3 / share, b2 = 0.5 + c / share * (c3 - q / p * (c2 + share / 2));
-    const double gap = b1 - p * b2;
-    const double v1 = share * b1 * b1 * ((1 - share) * pow(c * q / p - 1, 2) - 1) -
-                      2 * c3 * c * c * (3 * gap * gap + (p + 2) * b2 * (b1 + gap));
-    const double asymptotic = 2 * rows * pow(b1 * gap * share, 2) / v1;
-    return asymptotic * exp(0.725 - 0.00663 * p - 0.078 * log(rows));
+    return GJ_MIN((x->rows + x->cols + 2) / 2, x->rows);
 }
 
-static double cutoff_of(double rows, double share, double kept, double rank)
+/* A new row's distance is close to a multiple of F (Hardin and Rocke, 2005). The degrees of freedom
+ * are fitted to simulations, as Pison, Van Aelst and Willems (2002) fit their factors: 1 to 40
+ * columns, and from 3 rows more than columns to 30 times as many. A larger support gives more of
+ * them, up to those of an ordinary covariance. */
+static double cutoff_of(const search *s, double rank)
 {
-    const double degrees = fmin(wishart_degrees(rows, share, rank), kept - 1);
-    const double freedom = fmax(degrees - rank + 1, 1);
+    const double spare = fmax((double)s->x->rows - rank, 1), least = (double)least_support(s->x);
+    const double fitted = fmin(0.7 + spare / 7 * (1 + spare / 200), spare);
+    const double extra = fmax((double)s->support - least, 0) / fmax((double)s->x->rows - least, 1);
+    const double freedom = fitted + (spare - fitted) * pow(extra, 4) * 0.8;
     return rank * (freedom + rank - 1) / freedom * gj_f_quantile(KEPT_SHARE, rank, freedom);
 }
 
@@ -241,7 +237,7 @@ static double rank_of(const gj_fitter *f, const gj_ellipse *ellipse)
         for (int64_t k = j; k < cols; k++)
             rank -= added * f->factor[j * cols + k] * f->factor[j * cols + k];
     }
-    return fmax(round(rank), 1);
+    return round(rank);
 }
 
 static void report(const gj_fitter *f, int64_t count, const gj_ellipse *ellipse, double *location,
@@ -254,10 +250,31 @@ static void report(const gj_fitter *f, int64_t count, const gj_ellipse *ellipse,
         support[f->chosen[i]] = true;
 }
 
+/* With R the ridge and P the precision, R P R is R across the subspace and next to nothing in it.
+ */
+static gj_status widen(gj_fitter *f, gj_ellipse *ellipse, gj_mcd *model)
+{
+    const int64_t cols = f->x.cols;
+    const gj_dense_kernels *kernels = gj_dense_kernels_for(f->ctx);
+    for (int64_t i = 0; i < cols; i++)
+        for (int64_t j = 0; j < cols; j++)
+            f->lower[i * cols + j] = f->factor[i * cols + j] * (f->ridge[i] / sqrt(RIDGE));
+    for (int64_t i = 0; i < cols; i++)
+        for (int64_t j = 0; j < cols; j++)
+            ellipse->covariance[i * cols + j] +=
+                kernels->dot(f->lower + i * cols, f->lower + j * cols, cols);
+    gj_factor_ellipse(f, ellipse);
+    GJ_TRY(gj_measure_rows(f, ellipse));
+    GJ_COPY(model->wide_factor, f->factor, cols * cols);
+    for (int64_t i = 0; i < f->x.rows; i++)
+        model->distances[i] = fmin(model->distances[i], f->distances[i] + model->cutoff);
+    return GJ_OK;
+}
+
 static gj_status reweight(const search *s, gj_fitter *f, gj_ellipse *ellipse, gj_mcd *model)
 {
     const int64_t rows = s->x->rows, cols = s->x->cols;
-    const double share = (double)s->support / (double)rows, rank = rank_of(f, ellipse);
+    const double share = (double)s->support / (double)rows, rank = fmax(rank_of(f, ellipse), 1);
     const double limit = consistency(share, rank) * gj_chi_square_quantile(KEPT_SHARE, rank);
     GJ_TRY(gj_measure_rows(f, ellipse));
     int64_t kept = 0;
@@ -274,8 +291,10 @@ static gj_status reweight(const search *s, gj_fitter *f, gj_ellipse *ellipse, gj
     GJ_TRY(gj_measure_rows(f, ellipse));
     GJ_COPY(model->factor, f->factor, cols * cols);
     GJ_COPY(model->distances, f->distances, rows);
-    model->cutoff = cutoff_of((double)rows, share, (double)kept, rank_of(f, ellipse));
-    return GJ_OK;
+    const double final_rank = rank_of(f, ellipse);
+    model->cutoff = cutoff_of(s, fmax(final_rank, 1));
+    model->singular = final_rank < (double)cols;
+    return model->singular ? widen(f, ellipse, model) : GJ_OK;
 }
 
 static gj_status fit(gj_context *ctx, const gj_matrix *x, const gj_mcd_options *options,
@@ -284,7 +303,7 @@ static gj_status fit(gj_context *ctx, const gj_matrix *x, const gj_mcd_options *
     GJ_REQUIRE(ctx,
                options && model && model->raw_location && model->raw_covariance &&
                    model->raw_support && model->location && model->covariance && model->support &&
-                   model->factor && model->distances,
+                   model->factor && model->wide_factor && model->distances,
                "the options, the model or one of its arrays is null");
     GJ_TRY(gj_check_shape(ctx, x));
     GJ_REQUIRE(ctx, !x->indptr && x->rows >= 2 && x->rows <= INT64_C(1) << 40,
@@ -293,12 +312,16 @@ static gj_status fit(gj_context *ctx, const gj_matrix *x, const gj_mcd_options *
                "the support must be from 0 to the %" PRId64 " rows", x->rows);
     GJ_TRY(gj_check_values(ctx, x, "X", NULL));
     search s = {.ctx = ctx, .x = x, .options = options, .support = options->support};
-    s.support = s.support ? s.support : GJ_MIN((x->rows + x->cols + 2) / 2, x->rows);
+    s.support = s.support ? s.support : least_support(x);
     GJ_TRY(describe_columns(&s));
     GJ_TRY(narrow_down(&s));
     gj_fitter fitter;
     GJ_TRY(new_fitter(&s, *x, true, 0, &fitter));
     GJ_TRY(gj_concentrate(&fitter, s.support, MOST_STEPS, s.ellipses));
+    /* Summing about the median makes the bits depend on the support alone, not on the way to it. */
+    GJ_COPY(s.ellipses->mean, s.median, x->cols);
+    GJ_TRY(gj_fit_chosen(&fitter, s.support, s.ellipses));
+    gj_factor_ellipse(&fitter, s.ellipses);
     report(&fitter, s.support, s.ellipses, model->raw_location, model->raw_covariance,
            model->raw_support);
     return reweight(&s, &fitter, s.ellipses, model);

@@ -15,7 +15,7 @@ double gj_quantile(double *scores, int64_t count, double share)
     return low + (high - low) * (position - (double)rank);
 }
 
-double gj_offset_of(double *scores, int64_t count, double contamination)
+static double offset_of(double *scores, int64_t count, double contamination)
 {
     if (contamination > 0)
         return gj_quantile(scores, count, contamination);
@@ -41,7 +41,7 @@ static gj_status score_offset(gj_context *ctx, const double *scores, int64_t cou
         GJ_REQUIRE(ctx, scores[i] < INFINITY, "score %" PRId64 " is %g", i, scores[i]);
         copy[i] = scores[i];
     }
-    *offset = gj_offset_of(copy, count, contamination);
+    *offset = offset_of(copy, count, contamination);
     return GJ_OK;
 }
 

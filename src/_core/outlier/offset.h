@@ -6,9 +6,8 @@
 
 #include "base/context.h"
 
-/* Interpolates between ranks. Both reorder the scores. */
+/* Interpolates between ranks. Reorders the scores. */
 double gj_quantile(double *scores, int64_t count, double share);
-double gj_offset_of(double *scores, int64_t count, double contamination);
 
 gj_status gj_check_contamination(gj_context *ctx, double contamination);
 

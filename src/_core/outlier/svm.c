@@ -170,7 +170,7 @@ static void add_extremes(solver *s, bool falling, int64_t wanted)
     for (int64_t at = 0; at < s->n_active; at++) {
         const int64_t i = s->listed[count] = s->active[at];
         s->ranked[count] = sign * s->gradients[i];
-        count += !s->in_set[i] & (falling ? s->alphas[i] > 0 : s->alphas[i] < s->bounds[i]);
+        count += (!s->in_set[i]) & (falling ? s->alphas[i] > 0 : s->alphas[i] < s->bounds[i]);
     }
     const double limit = count > wanted ? gj_select(s->ranked, count, wanted - 1) : INFINITY;
     for (int ties = 0; ties < 2; ties++)

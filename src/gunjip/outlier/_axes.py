@@ -38,7 +38,7 @@ def moments_along(
     ctx: _core.Context, data: Data, weights: Doubles | None, origin: Doubles, basis: Doubles
 ) -> Moments:
     """Of the rows' projections, which are made in double, a few rows at a time."""
-    step, parts = max((1 << 20) // basis.shape[1], basis.shape[1]), []
+    step, parts = max((1 << 17) // basis.shape[1], basis.shape[1]), []
     columns = _core.Matrix(np.ascontiguousarray(basis))
     for first in range(0, data.n_rows, step):
         block = Data(data.values[first : first + step])

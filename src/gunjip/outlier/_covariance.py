@@ -29,7 +29,8 @@ class MinCovDet(Estimator):
     assumes one elliptical cluster, and needs several rows for each column.
 
     If half of the rows lie in a flat subspace, as they do when a column is mostly one value, the
-    covariance is singular, and a row that leaves the subspace is very far away.
+    covariance is singular, and any row that leaves the subspace is an outlier. Raise
+    `support_fraction`, or leave such columns out, if that is not what you mean.
 
     Parameters
     ----------
@@ -77,6 +78,8 @@ class MinCovDet(Estimator):
     dist_: NDArray[Any]
     _origin: NDArray[np.float64]
     _factor: NDArray[np.float64]
+    _wide_factor: NDArray[np.float64] | None = None
+    _cutoff: float
 
     def __init__(
         self,
@@ -110,10 +113,10 @@ class MinCovDet(Estimator):
         if found["raw_support"].sum() <= data.n_cols:
             warn(
                 f"{found['raw_support'].sum()} rows cannot span {data.n_cols} columns, so almost "
-                "any new row will be very far away; reduce the columns with PCA first.",
+                "any new row will be an outlier; reduce the columns with PCA first.",
                 UserWarning,
             )
-        factor = found.pop("factor")
+        factor, wide_factor = found.pop("factor"), found.pop("wide_factor", None)
         fitted = {
             f"{name}_": values if values.dtype == bool else narrowed(values, data.dtype)
             for name, values in found.items()
@@ -124,6 +127,8 @@ class MinCovDet(Estimator):
             **self._threshold(found["dist"], cutoff),
             _origin=found["location"].copy(),
             _factor=factor,
+            _wide_factor=wide_factor,
+            _cutoff=cutoff,
         )
 
     @property
@@ -132,25 +137,37 @@ class MinCovDet(Estimator):
         return precision if self.store_precision else None
 
     def get_precision(self) -> NDArray[Any]:
-        """The matrix that `mahalanobis` measures with: the inverse of the covariance."""
+        """The inverse of the covariance; where that is singular, enormous and not zero."""
         self._check_fitted()
         return narrowed(self._factor @ self._factor.T, self.covariance_.dtype)
 
-    def _distances(self, X: Any) -> tuple[NDArray[np.float64], np.dtype[Any]]:
+    def _distances(
+        self, X: Any, factor: NDArray[np.float64]
+    ) -> tuple[NDArray[np.float64], np.dtype[Any]]:
         with self._new_input(X) as data, self._context() as ctx:
-            ellipse = (self._origin, _core.Matrix(self._factor), None, 0)
+            ellipse = (self._origin, _core.Matrix(factor), None, 0)
             distances = by_blocks(
                 data, lambda block, out: _core.subspace_distances(ctx, *ellipse, block, out)
             )
         return distances, data.dtype
 
     def mahalanobis(self, X: Any) -> NDArray[Any]:
-        """The squared Mahalanobis distance of each row."""
-        return narrowed(*self._distances(X))
+        """The squared Mahalanobis distance of each row.
+
+        Under a singular covariance, leaving the subspace adds the outlier cut-off, and the squared
+        step in units of the columns' spreads.
+        """
+        self._check_fitted()
+        distances, dtype = self._distances(X, self._factor)
+        if self._wide_factor is not None:
+            wide = self._distances(X, self._wide_factor)[0]
+            distances = np.minimum(distances, wide + self._cutoff)
+        return narrowed(distances, dtype)
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean log density of the rows under the fitted normal distribution."""
-        spread = self._distances(X)[0].mean() + len(self._origin) * np.log(2 * np.pi)
+        self._check_fitted()
+        spread = self._distances(X, self._factor)[0].mean() + len(self._origin) * np.log(2 * np.pi)
         return float(np.linalg.slogdet(self._factor)[1] - spread / 2)
 
     def error_norm(

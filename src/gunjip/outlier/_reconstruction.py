@@ -83,6 +83,11 @@ class ReconstructionDetector(ModelDetector):
             return -np.asarray(_errors(model, data).sum(axis=1))
         return model._distances(data, np.zeros(model._n_outputs()), -1)
 
+    def _highest_offset(self, data: Data) -> float:
+        rows = data.take(slice(None, None, -(-data.n_rows // 256))).astype(np.float64)
+        size = 1e4 * rows.var(axis=0).sum() + 16 * (rows**2).sum(axis=1).mean()
+        return -float(size) * float(np.finfo(data.dtype).eps) ** 2
+
     def feature_errors(self, X: Any) -> NDArray[Any]:
         """The squared error of each cell. A row's errors add up to minus its score."""
         with self._new_input(X) as data, self._threads():

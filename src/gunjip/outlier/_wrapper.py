@@ -106,7 +106,13 @@ class ModelDetector(Detector):
             if scores is not None:
                 sample = Data(data.take(slice(None, None, -(-data.n_rows // _MOST_HELD_OUT))))
                 offset = min(offset, self._offset(self._scores(fitted, sample)))
+            if automatic:
+                offset = min(offset, self._highest_offset(data))
         return self._set_fitted(data, **fitted, offset_=offset)
+
+    def _highest_offset(self, data: Data) -> float:
+        """Keeps scores that differ only by rounding from being flagged."""
+        return np.inf
 
     def _threads(self) -> Any:
         return runtime.inherited_threads(self.n_jobs)
