@@ -75,7 +75,9 @@ def check_release_settings() -> None:
     """cibuildwheel needs containers and other systems to do more than read its settings."""
     tools = python_tools(*PROJECT["dependency-groups"]["release"])
     for system in ("linux", "macos", "windows"):
-        chosen = tools.run("cibuildwheel", "--print-build-identifiers", "--platform", system, quiet=True)
+        chosen = tools.run(
+            "cibuildwheel", "--print-build-identifiers", "--platform", system, quiet=True
+        )
         print(f"cibuildwheel on {system}:", *chosen.split())
 
 

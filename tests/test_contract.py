@@ -30,7 +30,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import all_estimators, estimator_checks
-from support import in_child, linux_only
+from support import HAS_ARRAY_API, in_child, linux_only
 from traits import results
 
 import gunjip
@@ -74,6 +74,8 @@ def test_passes_check_estimator(cls):
             for o in outcomes
             if o["status"] in ("failed", "skipped")
         }
+        if not HAS_ARRAY_API:
+            failed.pop("check_array_api_input", None)
         assert not failed
         assert {o["check_name"] for o in outcomes if o["status"] == "xfail"} == set(expected)
 

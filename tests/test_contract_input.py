@@ -81,6 +81,8 @@ FORMS = {
 
 @pytest.mark.parametrize("form", [*FORMS, "memmap"])
 def test_any_form_of_the_rows_gives_the_clean_result(cls, form, tmp_path):
+    if traits(cls).reads_raw_tables and form == "pandas_mixed":
+        pytest.skip("takes a column of categories for one")
     X = np.round(clustered_rows() * 8 + 300)
     params = scaled_params(cls, 8)
     held = mapped(X, tmp_path) if form == "memmap" else FORMS[form](X)
@@ -156,6 +158,8 @@ def test_each_parameter_is_checked_and_named(cls, X):
 def test_a_bad_cell_is_named_by_row_and_column(cls, X, form, value, cause):
     if traits(cls).labels_bad_rows and cause in ("NaN", "infinity"):
         pytest.skip("labels such rows")
+    if traits(cls).reads_raw_tables and cause == "n/a":
+        pytest.skip("takes it for a gap")
     if traits(cls).takes_missing and cause == "NaN":
         pytest.skip("takes missing cells")
     bad = X.astype(float if isinstance(value, float) else object)
@@ -180,6 +184,8 @@ def test_missing_cells_of_tables_and_masked_arrays_are_named(cls, X):
 
 
 def test_dates_are_refused_by_column(cls, X):
+    if traits(cls).reads_raw_tables:
+        pytest.skip("takes dates")
     frame = pd.DataFrame(X, columns=NAMES).assign(when=pd.Timestamp("2020-01-01"))
     for held in (frame, pl.from_pandas(frame)):
         with pytest.raises(TypeError, match="'when'"):

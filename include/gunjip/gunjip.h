@@ -9,7 +9,13 @@
 #include "distance.h"
 #include "hierarchy.h"
 #include "kmeans.h"
+#include "medoids.h"
 #include "mixture.h"
 #include "neighbors.h"
+#include "neural.h"
+#include "outlier.h"
+#include "search.h"
+#include "shapes.h"
+#include "subspace.h"
 
 #endif

@@ -1,20 +1,31 @@
 """Fast, exact clustering with scikit-learn's interface."""
 
 from gunjip import _core, cluster, datasets, density, distance, mixture, neighbors, outlier
+from gunjip._base.config import show_config
 from gunjip._base.errors import ConvergenceWarning, NotFittedError
 from gunjip._base.runtime import threads
 from gunjip.cluster import (
+    ART1,
+    CURE,
     DBSCAN,
     HDBSCAN,
+    ROCK,
     AffinityPropagation,
     AgglomerativeClustering,
+    AnnealedKMeans,
     Birch,
     BisectingKMeans,
+    Chameleon,
     DivisiveClustering,
+    FuzzyART,
+    GeneticKMeans,
     KMeans,
+    KMedoids,
     MeanShift,
     MiniBatchKMeans,
     MSTClustering,
+    SelfOrganizingMap,
+    SequentialClustering,
     SpectralClustering,
     estimate_bandwidth,
     kmeans_plusplus,
@@ -30,32 +41,62 @@ from gunjip.distance import (
 )
 from gunjip.mixture import BayesianGaussianMixture, GaussianMixture
 from gunjip.neighbors import KDTree, NearestNeighbors
-from gunjip.outlier import LocalOutlierFactor
+from gunjip.outlier import (
+    PCA,
+    CentroidDetector,
+    DensityDetector,
+    EllipticEnvelope,
+    IsolationForest,
+    LocalOutlierFactor,
+    MinCovDet,
+    OneClassSVM,
+    ReconstructionDetector,
+    choose_threshold,
+)
 
 __version__ = _core.version()
 
 __all__ = [
+    "ART1",
+    "CURE",
     "DBSCAN",
     "HDBSCAN",
+    "PCA",
+    "ROCK",
     "AffinityPropagation",
     "AgglomerativeClustering",
+    "AnnealedKMeans",
     "BayesianGaussianMixture",
     "Birch",
     "BisectingKMeans",
+    "CentroidDetector",
+    "Chameleon",
     "ConvergenceWarning",
+    "DensityDetector",
     "DivisiveClustering",
+    "EllipticEnvelope",
+    "FuzzyART",
     "GaussianMixture",
+    "GeneticKMeans",
     "HistogramDensity",
+    "IsolationForest",
     "KDTree",
     "KMeans",
+    "KMedoids",
     "KernelDensity",
     "LocalOutlierFactor",
     "MSTClustering",
     "MeanShift",
+    "MinCovDet",
     "MiniBatchKMeans",
     "NearestNeighbors",
     "NotFittedError",
+    "OneClassSVM",
+    "ReconstructionDetector",
+    "SelfOrganizingMap",
+    "SequentialClustering",
     "SpectralClustering",
+    "choose_threshold",
     "cluster",
     "datasets",
     "density",
@@ -72,6 +113,7 @@ __all__ = [
     "outlier",
     "pairwise_distances",
     "set_distance",
+    "show_config",
     "similarity_to_distance",
     "threads",
 ]

@@ -260,10 +260,17 @@ gj_status gj_matrix_check(gj_context *ctx, const gj_matrix *x)
 void gj_expand_row(const gj_matrix *x, int64_t i, double scale, double *out)
 {
     gj_row row = gj_row_of(x, i);
-    if (row.columns)
+    if (row.columns) {
         GJ_ZERO(out, x->cols);
-    for (int64_t j = 0; j < row.count; j++)
-        out[row.columns ? row.columns[j] : j] = gj_value(row.values, x->type, j) * scale;
+        for (int64_t j = 0; j < row.count; j++)
+            out[row.columns[j]] = gj_value(row.values, x->type, j) * scale;
+    } else if (x->type == GJ_FLOAT32) {
+        for (int64_t j = 0; j < row.count; j++)
+            out[j] = ((const float *)row.values)[j] * scale;
+    } else {
+        for (int64_t j = 0; j < row.count; j++)
+            out[j] = ((const double *)row.values)[j] * scale;
+    }
 }
 
 gj_matrix gj_slice_rows(const gj_matrix *x, int64_t begin, int64_t end)

@@ -106,7 +106,11 @@ def unpack(state: State) -> dict[str, Any]:
         )
     for version in range(state["format"], FORMAT):
         state = MIGRATIONS[version](state)
-    found = {name: a.item() if a.ndim == 0 else a for name, a in state["arrays"].items()}
+    # Buffers that were pickled out of band, as Dask sends them, may lie at any address.
+    found = {
+        name: a.item() if a.ndim == 0 else a if a.flags.aligned else a.copy()
+        for name, a in state["arrays"].items()
+    }
     found |= state["extras"]
     for prefix in [name for name in found if name.endswith("/")]:
         kind = found.pop(prefix)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gunjip import _core
 from gunjip._base import runtime
 from gunjip._base.errors import warn
-from gunjip._base.inputs import Data, dense_floats, is_sparse
+from gunjip._base.inputs import Data, dense_floats, is_sparse, refuse_dask
 from gunjip._base.state import Part
 from gunjip.distance import _metrics
 from gunjip.distance._categories import Coding, Table
@@ -109,6 +109,7 @@ class Space(Part):
 
     def parse(self, X: Any, name: str, n_jobs: int | None) -> Items | Table:
         """The step before `prepare`, after which the columns are known and can be checked."""
+        refuse_dask(X, name)
         if self.name == "levenshtein":
             strings, text, offsets = read_strings(X, name)
             items = Items(strings, None)
