@@ -94,6 +94,7 @@ GJ_INLINE void count_shared(gj_bit_rows rows, int64_t words, const uint64_t *tar
 {
     for (int i = 0; i < rows.count; i++) {
         int shared = 0;
+        UNROLL_BY_FOUR
         for (int64_t word = 0; word < words; word++)
             shared += __builtin_popcountll(rows.bits[i * words + word] & target[word]);
         out[i] = shared;
@@ -105,8 +106,10 @@ static void compare_bits(gj_metric_kind kind, int64_t width, gj_bit_rows rows,
                          const uint64_t *target, double length, double *restrict out)
 {
     int32_t shared[GJ_BATCH];
-    width <= 64 ? count_shared(rows, 1, target, shared)
-                : count_shared(rows, gj_ceil_div(width, 64), target, shared);
+    width <= 64    ? count_shared(rows, 1, target, shared)
+    : width <= 128 ? count_shared(rows, 2, target, shared)
+    : width <= 192 ? count_shared(rows, 3, target, shared)
+                   : count_shared(rows, gj_ceil_div(width, 64), target, shared);
     const double cols = (double)width;
     if (kind == GJ_YULE) {
         for (int lane = 0; lane < rows.count; lane++) {

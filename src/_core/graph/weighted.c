@@ -31,7 +31,7 @@ gj_status gj_graph_fill(gj_context *ctx, gj_graph *graph, const gj_arc *arcs, in
 gj_status gj_graph_collapse(gj_context *ctx, const gj_graph *graph, const int32_t *members,
                             int64_t count, const int32_t *groups, gj_graph *out)
 {
-    int64_t room = 0, used = 0, *latest; /* the last edge written to each group */
+    int64_t room = 1, used = 0;
     for (int64_t i = 0; i < count; i++)
         room += graph->offsets[members[i] + 1] - graph->offsets[members[i]];
     *out = (gj_graph){.count = groups[members[count - 1]] + 1};
@@ -41,28 +41,36 @@ gj_status gj_graph_collapse(gj_context *ctx, const gj_graph *graph, const int32_
     GJ_ALLOC(ctx, out->weights, room);
     GJ_ALLOC(ctx, out->strands, room);
     gj_mark mark = gj_here(ctx);
-    GJ_ALLOC(ctx, latest, out->count);
-    memset(latest, 0xff, (size_t)out->count * sizeof *latest);
+    struct {
+        float weight, strands;
+    } *sums;
+    GJ_ALLOC_ZEROS(ctx, sums, out->count + 1);
+    sums++;
+    /* A target is listed when its sum starts. Those that are not wanted seem to have started, so
+     * that the loop has no branch. */
+    sums[-1].strands = 1;
+    int32_t *restrict targets = out->targets;
     for (int64_t i = 0; i < count; i++) {
         const int32_t group = groups[members[i]];
-        const int64_t begin = out->offsets[group];
+        sums[group].strands = 1;
         GJ_EACH_EDGE (edge, graph, members[i]) {
-            const int32_t target = groups[graph->targets[edge]];
-            if (target < 0 || target == group)
-                continue;
-            if (latest[target] < begin) {
-                out->targets[latest[target] = used++] = target;
-                out->weights[used - 1] = graph->weights[edge];
-                out->strands[used - 1] = gj_strands_of(graph, edge);
-            } else {
-                out->weights[latest[target]] += graph->weights[edge];
-                out->strands[latest[target]] += gj_strands_of(graph, edge);
-            }
+            const int32_t target = targets[used] = groups[graph->targets[edge]];
+            used += sums[target].strands == 0;
+            sums[target].weight += graph->weights[edge];
+            sums[target].strands += gj_strands_of(graph, edge);
         }
         out->sizes[group] += gj_size_of(graph, members[i]);
-        out->offsets[group + 1] = used;
         if (i % (1 << 14) == 1 << 10)
             GJ_TRY(gj_poll(ctx));
+        if (i + 1 < count && groups[members[i + 1]] == group)
+            continue;
+        for (int64_t edge = out->offsets[group]; edge < used; edge++) {
+            out->weights[edge] = sums[targets[edge]].weight;
+            out->strands[edge] = sums[targets[edge]].strands;
+            GJ_ZERO(sums + targets[edge], 1);
+        }
+        GJ_ZERO(sums + group, 1);
+        out->offsets[group + 1] = used;
     }
     return gj_release(ctx, mark, GJ_OK);
 }

@@ -1,5 +1,6 @@
 """k-medoids."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -16,7 +17,9 @@ from gunjip.distance._pairwise import table_of
 from gunjip.distance._space import Items
 from gunjip.neighbors._index import Searchable
 
-_MOST_SEARCHED = 20_000
+# Beyond these, five samples cost less than all pairs, or no table of the pairs would be kept.
+_MOST_SEARCHED = {"levenshtein": 6000, "dtw": 6000, "custom": 6000, "precomputed": math.inf}
+_MOST_ROWS_SEARCHED = 15_000
 
 
 class KMedoids(Clusterer, Transformer, MetricModel):
@@ -34,7 +37,8 @@ class KMedoids(Clusterer, Transformer, MetricModel):
         "build" is PAM's greedy start. It needs no seed, and a pass over all pairs for each medoid.
     method : "auto", "fasterpam" or "clara", default="auto"
         "fasterpam" swaps medoids for other items until no swap gains, in time quadratic in the
-        items. "clara" does so within samples, in linear time. "auto" samples above 20,000 items.
+        items. "clara" does so within samples, in linear time. "auto" samples above 15,000 rows,
+        or 6,000 under "levenshtein", "dtw" or a callable, and never for "precomputed".
     max_iter : int, default=300
         Most passes over the items, or over a sample.
     sample_size : int or None, default=None
@@ -127,7 +131,8 @@ class KMedoids(Clusterer, Transformer, MetricModel):
         """Choose the medoids among the items of `X`. A weight of 2 repeats an item."""
         space, items = self._fit_items(X)
         check_enough_rows(items.count, self.n_clusters)
-        samples = items.count > _MOST_SEARCHED if self.method == "auto" else self.method == "clara"
+        many = items.count > _MOST_SEARCHED.get(space.name, _MOST_ROWS_SEARCHED)
+        samples = many if self.method == "auto" else self.method == "clara"
         medoids = self._start()
         with items, self._context(fitting=True) as ctx:
             labels, inertia, n_iter = _core.medoids_fit(

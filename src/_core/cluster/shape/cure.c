@@ -7,6 +7,7 @@
 #include "distance/dataset.h"
 #include "distance/nearest.h"
 #include "graph/greedy.h"
+#include "neighbors/nearest.h"
 
 gj_cure_options gj_cure_defaults(int64_t n_clusters)
 {
@@ -21,11 +22,6 @@ typedef struct {
 } node;
 
 typedef struct {
-    double *squared;
-    int32_t *reached;
-} scratch;
-
-typedef struct {
     gj_cure_options options;
     const gj_bank_kernels *kernels;
     double (*between)(const double *a, const double *b, int64_t cols);
@@ -38,7 +34,8 @@ typedef struct {
     double *shrunk;
     gj_bank means;
     double *radii;
-    scratch *scratches;
+    double *squared; /* from one mean to the others */
+    int32_t *reached;
     double *gaps;
     gj_keyed *first_partners;
 } cure;
@@ -76,23 +73,23 @@ static double separation(const cure *c, int32_t cluster, int32_t other, double l
     return least;
 }
 
-static gj_keyed nearest_cluster(const cure *c, int32_t cluster, const scratch *room)
+static gj_keyed nearest_cluster(void *state, int32_t cluster)
 {
+    const cure *c = state;
     const int64_t slot = c->slot_of[cluster];
     if (c->means.count < 2)
         return (gj_keyed){INFINITY, -1};
     const gj_choice near = c->kernels->nearest_other(&c->means, c->nodes[c->node_of[cluster]].mean,
-                                                     NULL, slot, room->squared);
+                                                     NULL, slot, c->squared);
     gj_keyed best = {.index = c->cluster_in[near.slot]};
     best.key = separation(c, cluster, (int32_t)best.index, INFINITY);
     double reach = with_slack(sqrt(best.key) + c->radii[slot]);
     const int64_t count =
-        best.key > 0 ? c->kernels->reached(&c->means, room->squared, c->radii, reach, room->reached)
-                     : 0;
+        best.key > 0 ? c->kernels->reached(&c->means, c->squared, c->radii, reach, c->reached) : 0;
     for (int64_t i = 0; i < count; i++) {
-        const int32_t at = room->reached[i];
+        const int32_t at = c->reached[i];
         const double limit = reach + c->radii[at];
-        if (at == near.slot || room->squared[at] > limit * limit)
+        if (at == near.slot || c->squared[at] > limit * limit)
             continue;
         const gj_keyed other = {separation(c, cluster, c->cluster_in[at], best.key),
                                 c->cluster_in[at]};
@@ -104,17 +101,26 @@ static gj_keyed nearest_cluster(const cure *c, int32_t cluster, const scratch *r
     return best;
 }
 
-static gj_keyed partner(void *state, int32_t cluster)
+static void take_first_partner(const gj_walk *walk, int lane, gj_keyed *nearest, int64_t count,
+                               void *partners)
 {
-    const cure *c = state;
-    return nearest_cluster(c, cluster, c->scratches);
+    const gj_keyed other = nearest[count > 1 && gj_item_of(nearest[0]) == walk->items[lane]];
+    ((gj_keyed *)partners)[walk->items[lane]] =
+        (gj_keyed){other.key, count > 1 ? gj_item_of(other) : -1};
 }
 
-static void find_first_partners(void *shared, gj_chunk chunk)
+static gj_status find_first_partners(gj_context *ctx, const cure *c)
 {
-    const cure *c = shared;
-    for (int64_t row = chunk.begin; row < chunk.end; row++)
-        c->first_partners[row] = nearest_cluster(c, (int32_t)row, &c->scratches[chunk.worker]);
+    gj_mark mark = gj_here(ctx);
+    const gj_items items = gj_rows(gj_dense(c->rows, GJ_FLOAT64, c->count, c->cols));
+    const gj_nearest_query query = {GJ_MIN(c->count, 2), -1, take_first_partner, c->first_partners,
+                                    NULL};
+    gj_index index;
+    gj_search search;
+    GJ_TRY(gj_index_init(ctx, &index, &(gj_metric){.kind = GJ_EUCLIDEAN}, &items, GJ_SEARCH_AUTO,
+                         false));
+    GJ_TRY(gj_search_init(ctx, &search, &index, NULL));
+    return gj_release(ctx, mark, gj_find_nearest(ctx, &search, &query));
 }
 
 /* The candidate farthest from the mean, and then each farthest from those taken. */
@@ -158,7 +164,7 @@ static gj_status merge(void *state, int32_t kept, int32_t gone)
     *merged = (node){a->size + b->size, c->rows + c->n_nodes * c->cols, c->lists, 0};
     for (int64_t j = 0; j < c->cols; j++)
         merged->mean[j] = a->mean[j] + b->size / merged->size * (b->mean[j] - a->mean[j]);
-    int32_t *candidates = c->scratches->reached;
+    int32_t *candidates = c->reached;
     GJ_COPY(candidates, a->scattered, a->count);
     GJ_COPY(candidates + a->count, b->scattered, b->count);
     scatter(c, merged, candidates, a->count + b->count);
@@ -198,7 +204,7 @@ static gj_status start_clusters(gj_context *ctx, cure *c)
 {
     const int64_t count = c->n_nodes = c->count, room = gj_bank_room(count);
     int32_t *own;
-    gj_plan plan = gj_plan_loop(ctx, count, (double)count * (0.1 + 0.05 * (double)c->cols));
+
     GJ_TRY(gj_count_up(ctx, &own, count));
     GJ_TRY(gj_count_up(ctx, &c->node_of, count));
     GJ_TRY(gj_count_up(ctx, &c->slot_of, count));
@@ -210,15 +216,12 @@ static gj_status start_clusters(gj_context *ctx, cure *c)
     GJ_ALLOC_ZEROS(ctx, c->radii, room);
     GJ_ALLOC(ctx, c->gaps, count);
     GJ_ALLOC(ctx, c->first_partners, count);
-    GJ_ALLOC(ctx, c->scratches, plan.workers);
-    for (int worker = 0; worker < plan.workers; worker++) {
-        GJ_ALLOC(ctx, c->scratches[worker].squared, room);
-        GJ_ALLOC(ctx, c->scratches[worker].reached, room + 16);
-    }
+    GJ_ALLOC(ctx, c->squared, room);
+    GJ_ALLOC(ctx, c->reached, room + 16);
     GJ_COPY(c->shrunk, c->rows, count * c->cols);
     for (int64_t i = 0; i < count; i++)
         c->nodes[i] = (node){1, c->rows + i * c->cols, own + i, 1};
-    return gj_run(ctx, &plan, find_first_partners, c);
+    return find_first_partners(ctx, c);
 }
 
 /* Rounds them as the model will hold them. */
@@ -260,8 +263,8 @@ static gj_status fit(gj_context *ctx, const gj_matrix *x, const gj_cure_options 
     int64_t *members, *tops, found;
     GJ_TRY(take_sample(ctx, &data, &c));
     GJ_TRY(start_clusters(ctx, &c));
-    GJ_TRY(gj_merge_greedily(ctx, c.count, &(gj_merge_rule){partner, merge, &c, c.first_partners},
-                             &merges));
+    GJ_TRY(gj_merge_greedily(
+        ctx, c.count, &(gj_merge_rule){nearest_cluster, merge, &c, c.first_partners}, &merges));
     GJ_ALLOC(ctx, members, c.count);
     GJ_ALLOC(ctx, tops, options->n_clusters);
     const gj_main_cut cut = {options->n_clusters, options->min_share, NULL, true};
