@@ -3,9 +3,9 @@
 They are the C tests under the sanitizers, compiles for Windows and AArch64, and actionlint.
 """
 
-from sanitizers import BEST_KERNELS, check_memory, check_threads
+from sanitizers import check_memory, check_threads
 from targets import aarch64_gcc, mingw_gcc
-from tools import BUILD, announce, build_c, conda, plain, run
+from tools import BEST_KERNELS, BUILD, announce, build_c, conda, plain, run
 
 if __name__ == "__main__":
     check_memory(BEST_KERNELS)

@@ -7,10 +7,8 @@ import sys
 from pathlib import Path
 
 from targets import DEPENDENCIES, TEST_TOOLS, Target
-from tools import NO_FAILURES, build_c, plain, run, test_c
+from tools import BEST_KERNELS, NO_FAILURES, build_c, plain, run, test_c
 
-# The name of these tests is a cap, so they run on any processor.
-BEST_KERNELS = "*avx512"
 GCC = {"CC": "gcc"}
 # GCC leaves casts of floats out of "undefined", and their results differ between processors.
 MEMORY_CHECKS = "address,undefined,float-cast-overflow"

@@ -17,6 +17,8 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 BUILD_TOOLS = ["ninja", *PROJECT["build-system"]["requires"]]
 WARNINGS = "-Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes"
 STRICT = ["--werror", f"-Dc_args={WARNINGS}"]
+# Chooses C tests by name. The name is only a cap, so they run on any x86-64 processor.
+BEST_KERNELS = "*avx512"
 # Spares the C tests from failing each allocation in turn, which they do on one thread.
 NO_FAILURES = {"GJ_TEST_NO_FAILURES": "1"}
 
