@@ -21,7 +21,6 @@ typedef struct {
     const gj_mcd_options *options;
     int64_t support;
     double *median, *spread, *ridge;
-    double *coarse_ridge; /* null, or as large as a step in the columns that are mostly one value */
     gj_ellipse *ellipses;
     int64_t count;
     /* The stage in hand, whose sample is cut into `subsets`. */
@@ -47,7 +46,6 @@ static void describe_column(search *s, int64_t j, double *values)
         differing =
             (values[0] = fabs(gj_value(x->values, x->type, i * x->stride + j) - median)) > 0;
     s->median[j] = median;
-    s->coarse_ridge[j] = 2 * differing <= count;
     s->spread[j] = differing ? gj_select(values, differing, (differing - 1) / 2) : 0;
 }
 
@@ -59,8 +57,6 @@ static gj_status describe_columns(search *s)
     GJ_ALLOC(s->ctx, s->median, cols);
     GJ_ALLOC(s->ctx, s->spread, cols);
     GJ_ALLOC(s->ctx, s->ridge, cols);
-    GJ_ALLOC(s->ctx, s->coarse_ridge, cols);
-    bool any_tied = false;
     for (int64_t j = 0; j < cols; j++) {
         GJ_TRY(gj_poll(s->ctx));
         describe_column(s, j, values);
@@ -72,10 +68,7 @@ static gj_status describe_columns(search *s)
     for (int64_t j = 0; j < cols; j++) {
         s->spread[j] = s->spread[j] ? s->spread[j] : widest ? widest : largest ? largest : 1;
         s->ridge[j] = fmax(RIDGE * s->spread[j] * s->spread[j], 1e-300);
-        any_tied |= s->coarse_ridge[j] != 0;
-        s->coarse_ridge[j] = s->coarse_ridge[j] ? s->ridge[j] / RIDGE / 12 : s->ridge[j];
     }
-    s->coarse_ridge = any_tied ? s->coarse_ridge : NULL;
     return GJ_OK;
 }
 
@@ -109,20 +102,6 @@ static int64_t support_among(const search *s, int64_t rows)
     return rows == s->x->rows ? s->support : gj_clamp((int64_t)ceil(share * (double)rows), 1, rows);
 }
 
-/* All exact fits have a determinant of zero. Ranking them by how many columns they hold constant
- * would prefer a loose half of the rows to a tight one, so such columns count as rounded instead.
- */
-static void break_ties(const search *s, gj_fitter *f, gj_ellipse *ellipse)
-{
-    bool exact = false;
-    for (int64_t j = 0; j < f->x.cols; j++)
-        exact |= ellipse->covariance[j * f->x.cols + j] <= s->ridge[j];
-    f->ridge = s->coarse_ridge;
-    gj_factor_ellipse(f, ellipse);
-    f->ridge = s->ridge;
-    ellipse->log_volume += exact ? log(RIDGE) : 0;
-}
-
 static void advance(void *shared, gj_chunk chunk)
 {
     const search *s = shared;
@@ -130,10 +109,8 @@ static void advance(void *shared, gj_chunk chunk)
     const int64_t size = s->sample.rows / s->subsets, subset = chunk.index % s->subsets;
     gj_ellipse *ellipse = &s->ellipses[chunk.index];
     f->x = gj_slice_rows(&s->sample, subset * size, (subset + 1) * size);
-    if (s->starting && start(s, f, chunk.index, ellipse) != GJ_OK)
-        return;
-    if (gj_concentrate(f, support_among(s, size), s->steps, ellipse) == GJ_OK && s->coarse_ridge)
-        break_ties(s, f, ellipse);
+    if (!s->starting || start(s, f, chunk.index, ellipse) == GJ_OK)
+        gj_concentrate(f, support_among(s, size), s->steps, ellipse);
 }
 
 static gj_status new_fitter(const search *s, gj_matrix x, bool shared, int worker, gj_fitter *f)
