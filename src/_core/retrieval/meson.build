@@ -1,0 +1,4 @@
+core_sources += files(
+  'cluster_index.c',
+  'lists.c',
+)
