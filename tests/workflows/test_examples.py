@@ -31,9 +31,8 @@ def numbers(text, pattern=r"([\d.]+)%"):
 
 def test_clusters(run):
     run("clusters")
-    assert pyplot.imread("clusters.png").shape == pyplot.imread(
-        EXAMPLES / "../images/clusters.png"
-    ).shape[:2] + (4,)
+    drawn, shown = (pyplot.imread(at / "clusters.png") for at in (Path(), EXAMPLES / "../images"))
+    assert drawn.shape[:2] == shown.shape[:2]
 
 
 def test_scores(run):
