@@ -18,6 +18,9 @@ from distributed import Client, LocalCluster, wait
 import gunjip
 import gunjip.dask
 
+# Starting a cluster sets OMP_NUM_THREADS=1 in this process, which a local fit would obey.
+BOTH_CORES = {"n_jobs": 2}
+
 
 def rows(n, cols, k, dtype=np.float64, blocks=8, spread=1.0):
     """Blobs, which overlap unless `spread` is large, so that no fit ends early."""
@@ -64,9 +67,9 @@ def kmeans(KMeans, extra):
 def mixture():
     for n, cols, k, kind in [(2_000_000, 16, 16, "full"), (2_000_000, 32, 32, "diag")]:
         X = held(rows(n, cols, k))
-        params = {"covariance_type": kind, "means_init": X[:k].compute()}
-        ours = per_iteration(partial(gunjip.dask.GaussianMixture, k, **params), X, 6)
-        local = per_iteration(partial(gunjip.GaussianMixture, k, **params), X.compute(), 6)
+        params = {"covariance_type": kind, "means_init": X[:k].compute(), **BOTH_CORES}
+        ours = per_iteration(partial(gunjip.dask.GaussianMixture, k, **params), X, 10)
+        local = per_iteration(partial(gunjip.GaussianMixture, k, **params), X.compute(), 10)
         print(X.shape, kind, f"k={k}: {ours}, local {local}", flush=True)
 
 
@@ -79,7 +82,7 @@ def others():
         ("DBSCAN", {"eps": 0.02}, flat),
     ]:
         ours = seconds(partial(getattr(gunjip.dask, name)(**params).fit, X))
-        local = seconds(partial(getattr(gunjip, name)(**params).fit, X.compute()))
+        local = seconds(partial(getattr(gunjip, name)(**params, **BOTH_CORES).fit, X.compute()))
         print(name, X.shape, f"{ours:.2f} s, local {local:.2f} s", flush=True)
 
 

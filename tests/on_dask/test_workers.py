@@ -2,6 +2,7 @@
 
 import functools
 import os
+from unittest import mock
 
 import dask.array as da
 import dask.dataframe as dd
@@ -38,6 +39,8 @@ FROM_A_START = {
 @pytest.fixture(scope="module", autouse=True)
 def client(in_process):
     with (
+        # A cluster leaves OMP_NUM_THREADS=1 in this process, where later tests would meet it.
+        mock.patch.dict(os.environ),
         LocalCluster(
             n_workers=2,
             threads_per_worker=1,
