@@ -157,6 +157,15 @@ GJ_API gj_status gj_mixture_fit_blocks(gj_context *ctx, const gj_mixture_blocks 
 GJ_API gj_status gj_mixture_step(gj_context *ctx, const gj_matrix *x, const double *weights,
                                  bool marginalize, gj_mixture *model, gj_mixture_summary *summary);
 
+/** The same with longer steps, which cross the plateaus of the likelihood sooner. `scout` takes
+ * them, and the model follows as its running average. The scout starts as a copy of the model, in
+ * arrays of its own, and is kept from call to call. The bound is the scout's. Memory is 32 bytes a
+ * row. */
+GJ_API gj_status gj_mixture_step_averaged(gj_context *ctx, const gj_matrix *x,
+                                          const double *weights, bool marginalize,
+                                          gj_mixture *model, gj_mixture *scout,
+                                          gj_mixture_summary *summary);
+
 /** Any may be null. */
 typedef struct {
     int64_t *labels;        /**< The most responsible component; ties go to the lowest. */

@@ -82,6 +82,12 @@ static gj_status fit_with_holes(gj_context *ctx)
                          &(gj_mixture_outputs){.log_likelihood = &likelihood, .imputed = filled}));
     CHECK(likelihood / ROWS > summary.bound - 1e-9 && isfinite(filled[7]) &&
           filled[8] == values[8]);
+    double held[4][K * COLS * COLS];
+    gj_mixture scout =
+        (gj_mixture){K, COLS, chosen_type, held[0], held[1], held[2], .factors = held[3]};
+    gj_copy_model(&scout, &model);
+    GJ_TRY(gj_mixture_step_averaged(ctx, &x, NULL, true, &model, &scout, &summary));
+    CHECK(fabs(summary.bound - likelihood / ROWS) < 1e-9 && summary.weight_seen == 3 * ROWS);
     return GJ_OK;
 }
 

@@ -128,6 +128,36 @@ def test_partial_fit_ends_near_batch_em(kind, batch):
     assert streamed.score(X) > whole.score(X) - 0.02
 
 
+def test_partial_fit_crosses_a_plateau_in_one_pass():
+    """Components that start together part slowly: batch EM takes dozens of iterations."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200_000, 1)) + rng.choice([-1.6, 1.6], (200_000, 1))
+    start = {"means_init": [[-0.4], [0.4]], "precisions_init": np.full((2, 1, 1), 1 / 3.4)}
+    streamed = GaussianMixture(2, weights_init=[0.5, 0.5], **start)
+    for batch in np.split(X, 200):
+        streamed.partial_fit(batch)
+    assert streamed.score(X) > GaussianMixture(2, random_state=0).fit(X).score(X) - 0.002
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_in_partial_fit_a_weight_is_a_repeat_and_edits_are_kept(kind):
+    X = np.random.default_rng(0).permutation(three_ellipses())
+    counts = np.arange(250) % 4 * 30
+    weighted, repeated = (
+        GaussianMixture(3, covariance_type=kind, random_state=0).fit(X) for _ in "ab"
+    )
+    for batch in np.split(X, 5):
+        weighted.partial_fit(batch, sample_weight=counts)
+        repeated.partial_fit(batch.repeat(counts, axis=0))
+    assert_allclose(weighted.covariances_, repeated.covariances_, rtol=1e-9)
+    for name in ("weights_", "means_", "covariances_", "precisions_cholesky_")[
+        : 2 if kind == "tied" else 4
+    ]:
+        setattr(weighted, name, np.roll(getattr(weighted, name), 1, axis=0))
+    edited = weighted.means_.copy()
+    assert_allclose(weighted.partial_fit(X).means_, edited, atol=0.1)
+
+
 def conditionals(model, X):
     """For each row and component: the weighted log density, the filled row and its covariance."""
     k, (n, cols) = model.n_components, X.shape

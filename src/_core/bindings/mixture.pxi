@@ -48,8 +48,8 @@ cdef extern from "gunjip/mixture.h" nogil:
 
     gj_status gj_mixture_fit(gj_context *, const gj_matrix *, const double *,
                              const gj_mixture_options *, gj_mixture *, gj_mixture_summary *)
-    gj_status gj_mixture_step(gj_context *, const gj_matrix *, const double *, c_bool, gj_mixture *,
-                              gj_mixture_summary *)
+    gj_status gj_mixture_step_averaged(gj_context *, const gj_matrix *, const double *, c_bool,
+                                       gj_mixture *, gj_mixture *, gj_mixture_summary *)
     gj_status gj_mixture_apply(gj_context *, const gj_mixture *, const gj_matrix *, const double *,
                                c_bool, const gj_mixture_outputs *)
 
@@ -131,13 +131,14 @@ cdef class Mixture:
                 summary.weight_seen)
 
     def step(self, Context ctx not None, Matrix x not None, weights, ridge, bint marginalize,
-             double weight_seen, double bound):
+             double weight_seen, double bound, Mixture scout not None):
         cdef gj_mixture_summary summary = gj_mixture_summary(
             False, 0, bound, NULL, 0, <double *>doubles(ridge, self.view.cols), weight_seen)
         cdef const double *masses = doubles(weights, x.view.rows)
         cdef gj_status status
         with nogil:
-            status = gj_mixture_step(ctx.handle, &x.view, masses, marginalize, &self.view, &summary)
+            status = gj_mixture_step_averaged(ctx.handle, &x.view, masses, marginalize, &self.view,
+                                              &scout.view, &summary)
         ctx.check(status)
         return summary.bound, summary.weight_seen
 

@@ -5,12 +5,6 @@ gj_mixture_options gj_mixture_defaults(void)
     return (gj_mixture_options){.n_init = 1, .max_iter = 100, .tol = 1e-3, .reg_covar = -1};
 }
 
-static gj_status init_problem(gj_context *ctx, gj_mixture_problem *problem, const gj_mixture *model)
-{
-    GJ_ALLOC(ctx, problem->offsets, model->n_components);
-    return gj_moments_init(ctx, &problem->moments, model);
-}
-
 /* Component `left_out`, unless that is negative, gets no rows. */
 static gj_status take_moments(gj_context *ctx, const gj_mixture_problem *problem,
                               const gj_mixture *model, int64_t left_out)
@@ -131,7 +125,8 @@ static gj_status fit(gj_context *ctx, const gj_mixture_blocks *blocks, const gj_
     GJ_TRY(check_options(ctx, options, best, x));
     gj_mixture_problem problem = {x, weights, options, blocks, .offsets = NULL};
     GJ_TRY(gj_survey_columns(ctx, &problem, summary->ridge));
-    GJ_TRY(init_problem(ctx, &problem, best));
+    GJ_ALLOC(ctx, problem.offsets, best->n_components);
+    GJ_TRY(gj_moments_init(ctx, &problem.moments, best));
     problem.estimator =
         (gj_estimator){summary->ridge, options->reg_covar != 0, options->prior,
                        options->prior && options->reg_covar < 0,
@@ -193,57 +188,4 @@ gj_status gj_mixture_fit_blocks(gj_context *ctx, const gj_mixture_blocks *blocks
                                 gj_mixture_summary *summary)
 {
     return GJ_PUBLIC_CALL(ctx, fit_blocks(ctx, blocks, sample, weights, options, model, summary));
-}
-
-/* Adds the moments of `mass` rows that the model fits exactly. */
-static void add_model_moments(const gj_mixture *model, const double *ridge, double mass,
-                              const gj_moments *moments)
-{
-    const int64_t cols = model->cols, step = gj_diagonal_step(model);
-    const double mean_ridge = gj_sum(ridge, cols) / (double)cols;
-    for (int64_t c = 0; c < model->n_components; c++) {
-        const double *covariance = model->covariances + gj_covariance_at(model, c),
-                     share = mass * model->weights[c];
-        double *scatter = gj_scatter_of(moments, model, c);
-        moments->masses[c] += share;
-        for (int64_t i = 0; i < cols; i++) {
-            double *row = scatter + (gj_has_matrices(model) ? i * moments->stride : 0);
-            row[i] += share * (covariance[i * step] -
-                               (model->type == GJ_SPHERICAL ? mean_ridge : ridge[i]));
-            for (int64_t j = 0; gj_has_matrices(model) && j < i; j++)
-                row[j] += share * covariance[i * cols + j];
-        }
-    }
-}
-
-static gj_status step(gj_context *ctx, const gj_matrix *x, const double *weights, bool marginalize,
-                      const gj_mixture *model, gj_mixture_summary *summary)
-{
-    GJ_TRY(gj_check_model(ctx, model, x, true));
-    GJ_REQUIRE(ctx, summary && summary->ridge && summary->weight_seen > 0 && !model->concentrations,
-               "a step needs a model without priors, and the summary of its fit");
-    double lightest, heaviest;
-    GJ_TRY(gj_check_weights(ctx, weights, x->rows, &lightest, &heaviest));
-    gj_mixture_problem problem = {x, weights, .has_missing = marginalize};
-    GJ_TRY(init_problem(ctx, &problem, model));
-    GJ_TRY(take_moments(ctx, &problem, model, -1));
-    const double weight = problem.moments.totals[GJ_WEIGHT];
-    if (weight == 0)
-        return GJ_OK;
-    const double rate = pow(weight / (summary->weight_seen + weight), 0.6);
-    add_model_moments(model, summary->ridge, weight * (1 - rate) / rate, &problem.moments);
-    GJ_TRY(gj_update_model(
-        ctx, model, &problem.moments,
-        &(gj_estimator){summary->ridge, true,
-                        .least_mass = 10 * DBL_EPSILON * weight / (double)x->rows}));
-    summary->weight_seen += weight;
-    summary->converged = false;
-    gj_record_bound(summary, problem.moments.totals[GJ_LOG_LIKELIHOOD] / weight);
-    return GJ_OK;
-}
-
-gj_status gj_mixture_step(gj_context *ctx, const gj_matrix *x, const double *weights,
-                          bool marginalize, gj_mixture *model, gj_mixture_summary *summary)
-{
-    return GJ_PUBLIC_CALL(ctx, step(ctx, x, weights, marginalize, model, summary));
 }

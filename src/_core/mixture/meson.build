@@ -6,6 +6,7 @@ core_sources += files(
   'model.c',
   'pass.c',
   'start.c',
+  'stepwise.c',
   'survey.c',
   'update.c',
 )

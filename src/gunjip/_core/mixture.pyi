@@ -37,6 +37,7 @@ class Mixture:
         marginalize: bool,
         weight_seen: float,
         bound: float,
+        scout: Mixture,
     ) -> tuple[float, float]: ...
     def apply(
         self,

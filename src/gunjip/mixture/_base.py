@@ -217,6 +217,8 @@ class Mixture(Estimator):
             lower_bounds_=bounds.tolist(),
             _ridge=ridge,
             _weight_seen=weight,
+            _scout=None,
+            _scouted=None,
         )
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

@@ -1,6 +1,7 @@
 """Gaussian mixtures by maximum likelihood."""
 
 import math
+import zlib
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -12,6 +13,11 @@ from gunjip._base import rules
 from gunjip._base.inputs import row_weights
 from gunjip.mixture import _shapes
 from gunjip.mixture._base import Mixture
+
+
+def _checksum(fitted: Mapping[str, Any]) -> int:
+    names = ("weights_", "means_", "covariances_", "precisions_cholesky_")
+    return zlib.crc32(b"".join(np.asarray(fitted[name]).tobytes() for name in names))
 
 
 class GaussianMixture(Mixture):
@@ -87,6 +93,9 @@ class GaussianMixture(Mixture):
 
     _ridge: NDArray[np.float64]
     _weight_seen: float
+    # The model that takes the steps of `partial_fit`, and a checksum of the fit that it goes with.
+    _scout: Mapping[str, NDArray[np.float64]] = {}
+    _scouted = 0
 
     def __init__(
         self,
@@ -153,6 +162,9 @@ class GaussianMixture(Mixture):
         self._check_params()
         with self._new_input(X) as data, self._context() as ctx:
             arrays, weights = self._copied_arrays(), row_weights(sample_weight, data.n_rows)
+            # Users edit and reorder the fitted arrays, and then the scout starts afresh from them.
+            is_current = self._scout and self._scouted == _checksum(vars(self))
+            scout = {name: a.copy() for name, a in (self._scout if is_current else arrays).items()}
             bound, weight = _core.Mixture(self._type, arrays).step(
                 ctx,
                 data.matrix(),
@@ -161,15 +173,19 @@ class GaussianMixture(Mixture):
                 self._marginalizes,
                 self._weight_seen,
                 self.lower_bound_,
+                _core.Mixture(self._type, scout),
             )
+        fitted = self._attributes(arrays, None, self.means_.dtype)
         return self._set_fitted(
             None,
-            **self._attributes(arrays, None, self.means_.dtype),
+            **fitted,
             converged_=abs(bound - self.lower_bound_) < self.tol,
             n_iter_=self.n_iter_ + 1,
             lower_bound_=bound,
             lower_bounds_=[bound],
             _weight_seen=weight,
+            _scout=scout,
+            _scouted=_checksum(fitted),
         )
 
     def impute(self, X: Any) -> NDArray[Any]:
