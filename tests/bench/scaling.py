@@ -47,12 +47,12 @@ def seconds(call):
     return time.perf_counter() - start
 
 
-def per_iteration(make, X, extra):
+def per_iteration(make, X, extra, repeats=2):
     """From fits of two lengths, in milliseconds."""
     times, counts = [], []
     for max_iter in (1, 1 + extra):
         model = make(max_iter=max_iter, tol=0)
-        times.append(min(seconds(lambda model=model: model.fit(X)) for _ in range(2)))
+        times.append(min(seconds(lambda model=model: model.fit(X)) for _ in range(repeats)))
         counts.append(model.n_iter_)
     return f"{1e3 * (times[1] - times[0]) / (counts[1] - counts[0]):.0f} ms"
 
@@ -68,8 +68,8 @@ def mixture():
     for n, cols, k, kind in [(2_000_000, 16, 16, "full"), (2_000_000, 32, 32, "diag")]:
         X = held(rows(n, cols, k))
         params = {"covariance_type": kind, "means_init": X[:k].compute(), **BOTH_CORES}
-        ours = per_iteration(partial(gunjip.dask.GaussianMixture, k, **params), X, 10)
-        local = per_iteration(partial(gunjip.GaussianMixture, k, **params), X.compute(), 10)
+        ours = per_iteration(partial(gunjip.dask.GaussianMixture, k, **params), X, 10, 3)
+        local = per_iteration(partial(gunjip.GaussianMixture, k, **params), X.compute(), 10, 3)
         print(X.shape, kind, f"k={k}: {ours}, local {local}", flush=True)
 
 

@@ -74,6 +74,7 @@ def test_the_default_start_finds_every_blob_even_a_tiny_one_in_sorted_rows(seed,
     [
         {"init": "random"},
         {"n_init": 3},
+        {"init": "k-means||"},
         {"init": lambda X, k, random_state: random_state.permutation(X)[:k] + 0.1},
         {"init": np.arange(1.0, 13).reshape(3, 4), "refine": True},
     ],
@@ -88,6 +89,7 @@ def test_other_starts_reach_the_local_inertia_and_repeat(params, metric, chopped
     assert first.inertia_ == pytest.approx(best.inertia_, rel=1e-3)
     assert_array_equal(first.cluster_centers_, second.cluster_centers_)
     assert first.score(chopped(X), None, weights) == pytest.approx(-first.inertia_)
+    assert first.to_local().fit(X, None, weights).inertia_ == pytest.approx(best.inertia_, rel=1e-3)
 
 
 def test_too_few_distinct_rows(chopped):

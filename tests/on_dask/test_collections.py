@@ -142,6 +142,19 @@ def test_bad_input(rows, weights, message):
         make("KMeans").fit(da.from_array(rows, 100), sample_weight=weights)
 
 
+@pytest.mark.parametrize("dtype", [str, object, "category"])
+def test_numbers_that_are_held_as_text_or_categories(dtype):
+    frame = dd.from_pandas(TABLE, npartitions=3).astype({"b": dtype})
+    assert partition(make("KMeans").fit_predict(frame).compute()) == result(
+        make("KMeans").fit(X), X
+    )
+
+
+def test_other_collections_are_refused():
+    with pytest.raises(TypeError, match="must be a Dask array or data frame, not Delayed"):
+        make("KMeans").fit(dask.delayed(X))
+
+
 def test_a_column_as_weights():
     frame = dd.from_pandas(TABLE.assign(w=np.arange(300) % 3, i=range(300)), npartitions=4)
     frame = frame[frame.i >= 100]

@@ -83,5 +83,7 @@ def test_what_cannot_run_on_blocks_is_refused(chopped):
         gunjip.dask.BayesianGaussianMixture(inference="black_box").fit(X)
     with pytest.raises(ValueError, match=r"init_params has shape \(3,\), but X has 20 rows"):
         gunjip.dask.GaussianMixture(2, init_params=[0, 1, 0]).fit(X)
+    with pytest.raises(TypeError, match="warm_start=True"):
+        gunjip.dask.GaussianMixture().partial_fit(X)
     with pytest.raises(ValueError, match="n_samples=20 should be"):
         gunjip.dask.GaussianMixture(21).fit(X)

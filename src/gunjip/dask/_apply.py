@@ -10,7 +10,7 @@ import dask.array as da
 import numpy as np
 
 from gunjip.dask._blocks import renumbered
-from gunjip.dask._graph import on_one_thread, whole_rows
+from gunjip.dask._graph import check_collection, on_one_thread, whole_rows
 
 ROW_METHODS = (
     "predict",
@@ -47,6 +47,19 @@ def _on_partition(part: Any, model: Any, method: str, like: Any, partition_info:
     return type(like)(values, index=part.index, **labels)
 
 
+def _made_up_row(X: Any) -> Any:
+    """Its text reads as a number, since that of the collection may."""
+    if isinstance(X, da.Array):
+        return np.ones((1, *X.shape[1:]), X.dtype)
+    row = X._meta_nonempty.iloc[:1].copy()
+    if row.ndim == 1:
+        return row.astype(str)
+    for column in row:
+        if isinstance(row[column].iloc[0], str) or row[column].dtype == object:
+            row[column] = "1"
+    return row
+
+
 def apply(model: Any, method: str, X: Any) -> Any:
     """Lazily call a method of any fitted model on each part of a Dask collection.
 
@@ -70,23 +83,22 @@ def apply(model: Any, method: str, X: Any) -> Any:
     >>> gunjip.dask.apply(model, "predict", da.from_array([[9], [4], [0]], chunks=2)).compute()
     array([ 1, -1,  0])
     """
-    if not dask.is_dask_collection(X) or not hasattr(X, "ndim"):
-        raise TypeError(f"X must be a Dask array or data frame, not {type(X).__name__}.")
+    check_collection(X)
     if not isinstance(method, str) or "fit" in method or not callable(getattr(model, method, None)):
         raise ValueError(
             f"{method!r} is not a method that applies a fitted {type(model).__name__}."
         )
     model = copy.deepcopy(model)
     X = whole_rows(X)
-    is_array = isinstance(X, da.Array)
+
     # A made-up row shows the result's type, and a model that cannot serve fails before any work.
-    row: Any = np.ones((1, *X.shape[1:]), X.dtype) if is_array else X._meta_nonempty.iloc[:1]
-    result = np.asarray(getattr(model, method)(row.astype(str) if row.ndim == 1 else row))
+    row = _made_up_row(X)
+    result = np.asarray(getattr(model, method)(row))
     if result.ndim not in (1, 2) or len(result) != 1:
         raise ValueError(f"{type(model).__name__}.{method} does not give a result for each row.")
     name = f"{method}-{uuid.uuid4().hex}"
     held = dask.delayed(model, name=f"model-{name}", traverse=False)
-    if is_array:
+    if isinstance(X, da.Array):
         return da.map_blocks(
             _on_chunk,
             X,

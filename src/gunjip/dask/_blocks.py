@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from gunjip import _core
 from gunjip._base import runtime
 from gunjip._base.inputs import Data, check_shape, checked_weights, row_weights
-from gunjip.dask._graph import Graph, task
+from gunjip.dask._graph import Graph, check_collection, task
 
 T = TypeVar("T")
 Doubles = NDArray[np.float64]
@@ -134,6 +134,7 @@ class Blocks:
     left out."""
 
     def __init__(self, X: Any, *, allows_nan: bool = False) -> None:
+        check_collection(X)
         if X.ndim != 2:
             check_shape(X.shape if isinstance(X, da.Array) else (len(X),), "X")
         self.graph = Graph(X)

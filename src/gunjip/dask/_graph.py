@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import dask.array as da
 import numpy as np
-from dask.base import get_scheduler
+from dask.base import get_scheduler, is_dask_collection
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.system import CPU_COUNT
@@ -47,6 +47,11 @@ def _call(function: Callable[..., Any], *inputs: Any) -> Any:
 def task(function: Callable[..., Any], *inputs: Any) -> Any:
     """`inputs` are references or other tasks, which then run as part of this one."""
     return Task(None, _call, function, *inputs)
+
+
+def check_collection(X: Any) -> None:
+    if not (is_dask_collection(X) and hasattr(type(X), "ndim")):
+        raise TypeError(f"X must be a Dask array or data frame, not {type(X).__name__}.")
 
 
 def whole_rows(X: Any) -> Any:

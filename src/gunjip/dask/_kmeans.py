@@ -1,15 +1,15 @@
 """k-means over blocks."""
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from dask import is_dask_collection
 
 from gunjip import _core, cluster
-from gunjip._base import runtime
+from gunjip._base import rules, runtime
 from gunjip._base.inputs import Data, check_enough_rows
 from gunjip.cluster._centroids import assign, warn_if_unfilled
 from gunjip.dask import _seeding
@@ -17,6 +17,7 @@ from gunjip.dask._apply import apply
 from gunjip.dask._blocks import Block, Blocks, Doubles, Sample
 from gunjip.dask._model import OnBlocks
 
+_PARALLEL = "k-means||"
 _ROWS_FOR_CALLABLE = 10_000
 
 
@@ -35,10 +36,10 @@ def _inertia(centers: Any, metric: str, block: Block) -> float:
 class KMeans(OnBlocks, cluster.KMeans):
     """`gunjip.KMeans` on a Dask array or data frame, with one pass over the blocks an iteration.
 
-    From given centres it finds those of the local fit. The default start is k-means||: a few passes
-    reduce the rows to some 6 `n_clusters` weighted means, on which the local algorithm runs and, if
-    `refine` calls for it, makes its repairs. A callable `init` gets a sample of the rows. `labels_`
-    is lazy.
+    From given centres it finds those of the local fit. The default start is k-means||, and `init`
+    takes that name too: a few passes reduce the rows to several weighted means for each cluster, on
+    which the local algorithm runs and, if `refine` calls for it, makes its repairs. A callable
+    `init` gets a sample of the rows. `labels_` is lazy.
 
     Examples
     --------
@@ -48,6 +49,20 @@ class KMeans(OnBlocks, cluster.KMeans):
     >>> sorted(model.cluster_centers_.ravel().tolist()), model.inertia_
     ([1.0, 11.0], 4.0)
     """
+
+    _rules: ClassVar[Mapping[str, rules.Rule]] = {
+        **cluster.KMeans._rules,
+        "init": rules.one_of(_PARALLEL) | cluster.KMeans._rules["init"],
+    }
+
+    def to_local(self) -> Any:
+        local = super().to_local()
+        if isinstance(self.init, str) and self.init == _PARALLEL:
+            local.init = "k-means++"
+        return local
+
+    def _count_starts(self) -> int:
+        return cluster.KMeans._count_starts(self.to_local())
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster `X`. The weights may be a Dask collection too, divided in any way."""
@@ -108,7 +123,7 @@ class KMeans(OnBlocks, cluster.KMeans):
             if callable(self.init):
                 rows = _seeding.draw(blocks, max(_ROWS_FOR_CALLABLE, 10 * k), seed).values
             starts = self._given_starts(Data(rows), count).reshape(count, -1)
-        if not refine and named != "k-means++":
+        if not refine and named in (None, "random"):
             yield from starts
             return
         cells = _seeding.cells(blocks, k, self.metric, seed)

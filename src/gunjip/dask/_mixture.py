@@ -102,6 +102,15 @@ class GaussianMixture(_OnBlocks, mixture.GaussianMixture):
     [1.0, 21.0]
     """
 
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """As the local method, on a batch that is in memory."""
+        if is_dask_collection(X):
+            raise TypeError(
+                "partial_fit takes a batch that is in memory. To carry on from the fitted model on "
+                "a Dask collection, set warm_start=True and call fit."
+            )
+        return super().partial_fit(X, y, sample_weight)
+
 
 class BayesianGaussianMixture(_OnBlocks, mixture.BayesianGaussianMixture):
     """`gunjip.BayesianGaussianMixture` on a Dask array or data frame, by coordinate ascent.
