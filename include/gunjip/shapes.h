@@ -71,13 +71,14 @@ GJ_API gj_status gj_rock_predict(gj_context *ctx, const gj_index *index, const i
 
 typedef struct {
     int64_t n_clusters;
-    int64_t n_neighbors;
-    int64_t n_subclusters; /**< At least about so many pieces are cut; 0 to choose. */
+    int64_t n_neighbors;   /**< 0 for log2 of the items, from 5 to 13. */
+    int64_t n_subclusters; /**< The least count of pieces; 0 for one to 20 items, up to 160, or 4 to
+                              a cluster. */
     double alpha;          /**< The power of closeness. */
     double min_share;
 } gj_chameleon_options;
 
-/** 12 neighbours, an alpha of 2, and a share of 0.15. */
+/** An alpha of 2 and a share of 0.1. */
 GJ_API gj_chameleon_options gj_chameleon_defaults(int64_t n_clusters);
 
 /** Chameleon (Karypis, Han and Kumar, 1999). Cuts the graph of nearest neighbours into pieces by

@@ -185,7 +185,7 @@ def test_chameleon_parts_rings_that_noise_bridges(n):
 
 def test_chameleons_pieces_are_small_connected_and_within_clusters():
     X = rings_in_noise(2000)[0]
-    model = Chameleon(3, n_subclusters=40).fit(X)
+    model = Chameleon(3, n_neighbors=12, n_subclusters=40).fit(X)
     pieces = model.subcluster_labels_
     rows, columns = gunjip.NearestNeighbors(n_neighbors=12).fit(X).kneighbors_graph().nonzero()
     inside = pieces[rows] == pieces[columns]

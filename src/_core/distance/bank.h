@@ -92,7 +92,8 @@ static inline gj_status gj_bank_init(gj_context *ctx, gj_bank *bank, const doubl
     *bank = (gj_bank){0, cols, NULL};
     GJ_ALLOC_BYTES(ctx, bank->values, gj_bank_room(capacity), (size_t)cols * sizeof(double));
     while (bank->count < count)
-        gj_bank_add(bank, vectors + bank->count * cols);
+        if (gj_bank_add(bank, vectors + bank->count * cols) % 4096 == 4095)
+            GJ_TRY(gj_poll(ctx));
     return GJ_OK;
 }
 

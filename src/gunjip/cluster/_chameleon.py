@@ -25,14 +25,14 @@ class Chameleon(Clusterer, MetricModel):
     Parameters
     ----------
     n_clusters : int, default=2
-    n_neighbors : int, default=12
-        Edges from each row.
+    n_neighbors : int or None, default=None
+        Edges from each row. None is log2 of the rows, from 5 to 13.
     n_subclusters : int or None, default=None
         The graph is bisected until no piece has more than one part in so many of the rows. None
         chooses from the rows and `n_clusters`.
     alpha : float, default=2.0
         Pieces merge by relative interconnectivity times relative closeness to this power.
-    min_share : float, default=0.15
+    min_share : float, default=0.1
         A group with less than this share of the mean cluster's rows is outliers. It does not count
         towards `n_clusters`, and joins the cluster that it is most tied to.
     metric : str or callable, default="euclidean"
@@ -60,7 +60,7 @@ class Chameleon(Clusterer, MetricModel):
     _rules: ClassVar[Mapping[str, rules.Rule]] = {
         **METRIC_RULES,
         "n_clusters": rules.integer(1),
-        "n_neighbors": rules.integer(1),
+        "n_neighbors": rules.NONE | rules.integer(1),
         "n_subclusters": rules.NONE | rules.integer(1),
         "alpha": rules.number(0, 1e6),
         "min_share": rules.number(0, 1),
@@ -72,10 +72,10 @@ class Chameleon(Clusterer, MetricModel):
         self,
         n_clusters: int = 2,
         *,
-        n_neighbors: int = 12,
+        n_neighbors: int | None = None,
         n_subclusters: int | None = None,
         alpha: float = 2.0,
-        min_share: float = 0.15,
+        min_share: float = 0.1,
         metric: Any = "euclidean",
         metric_params: Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
@@ -98,7 +98,7 @@ class Chameleon(Clusterer, MetricModel):
                 ctx,
                 _core.Index(ctx, *measured_once(ctx, space, items), "auto"),
                 n_clusters=self.n_clusters,
-                n_neighbors=self.n_neighbors,
+                n_neighbors=self.n_neighbors or 0,
                 n_subclusters=self.n_subclusters or 0,
                 alpha=self.alpha,
                 min_share=self.min_share,

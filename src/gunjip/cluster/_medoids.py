@@ -1,6 +1,5 @@
 """k-medoids."""
 
-import math
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -17,9 +16,7 @@ from gunjip.distance._pairwise import table_of
 from gunjip.distance._space import Items
 from gunjip.neighbors._index import Searchable
 
-# Beyond these, five samples cost less than all pairs, or no table of the pairs would be kept.
-_MOST_SEARCHED = {"levenshtein": 6000, "dtw": 6000, "custom": 6000, "precomputed": math.inf}
-_MOST_ROWS_SEARCHED = 15_000
+_DEAR_METRICS = ("levenshtein", "dtw", "custom")
 
 
 class KMedoids(Clusterer, Transformer, MetricModel):
@@ -42,7 +39,7 @@ class KMedoids(Clusterer, Transformer, MetricModel):
     max_iter : int, default=300
         Most passes over the items, or over a sample.
     sample_size : int or None, default=None
-        For "clara". None is 20 for each cluster, and at least 3,000.
+        For "clara". None is a third of that limit, and at least 20 for each cluster.
     n_draws : int, default=5
         How many samples. Each starts from the best medoids so far.
     metric_params : dict, optional
@@ -127,12 +124,18 @@ class KMedoids(Clusterer, Transformer, MetricModel):
             )
         return rows.astype(np.int64)
 
+    def _sample_size(self, metric: str, count: int) -> int:
+        """Zero for no samples. At the limit, a table of all pairs of rows takes 1.8 GB."""
+        limit = 6000 if metric in _DEAR_METRICS else 15_000
+        few = count <= limit or metric == "precomputed"
+        if self.method == "fasterpam" or (self.method == "auto" and few):
+            return 0
+        return self.sample_size or max(limit // 3, 20 * self.n_clusters)
+
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Choose the medoids among the items of `X`. A weight of 2 repeats an item."""
         space, items = self._fit_items(X)
         check_enough_rows(items.count, self.n_clusters)
-        many = items.count > _MOST_SEARCHED.get(space.name, _MOST_ROWS_SEARCHED)
-        samples = many if self.method == "auto" else self.method == "clara"
         medoids = self._start()
         with items, self._context(fitting=True) as ctx:
             labels, inertia, n_iter = _core.medoids_fit(
@@ -143,7 +146,7 @@ class KMedoids(Clusterer, Transformer, MetricModel):
                 medoids,
                 init=self.init if isinstance(self.init, str) else "given",
                 max_iter=self.max_iter,
-                sample_size=(self.sample_size or max(3000, 20 * self.n_clusters)) * samples,
+                sample_size=self._sample_size(space.name, items.count),
                 n_draws=self.n_draws,
                 seed=runtime.seed_from(self.random_state),
             )

@@ -15,7 +15,7 @@ enum {
 
 gj_chameleon_options gj_chameleon_defaults(int64_t n_clusters)
 {
-    return (gj_chameleon_options){n_clusters, 12, 0, 2, 0.15};
+    return (gj_chameleon_options){n_clusters, 0, 0, 2, 0.1};
 }
 
 typedef struct {
@@ -239,14 +239,17 @@ static gj_status fit(gj_context *ctx, const gj_index *index, const gj_chameleon_
     const gj_space *space = &index->space;
     GJ_TRY(gj_check_main_cut(ctx, options->n_clusters, options->min_share, space->count));
     GJ_REQUIRE(ctx,
-               options->n_neighbors >= 1 && options->n_subclusters >= 0 && options->alpha >= 0 &&
+               options->n_neighbors >= 0 && options->n_subclusters >= 0 && options->alpha >= 0 &&
                    options->alpha <= 1e6,
                "n_neighbors=%" PRId64 ", n_subclusters=%" PRId64 " or alpha=%g is out of range",
                options->n_neighbors, options->n_subclusters, options->alpha);
     GJ_REQUIRE(ctx, space->family != GJ_GIVEN || (space->items.x.values && !space->items.x.indptr),
                "Chameleon needs dense precomputed distances, not sparse ones");
     const int64_t count = index->tree.count, k = options->n_clusters;
-    chameleon c = {index, count, .k = GJ_MIN(options->n_neighbors, count - 1)};
+    /* A random graph needs neighbours in proportion to log n to hold together. */
+    const int64_t neighbors =
+        options->n_neighbors ? options->n_neighbors : gj_clamp(lround(log2((double)count)), 5, 13);
+    chameleon c = {index, count, .k = GJ_MIN(neighbors, count - 1)};
     int64_t wanted = options->n_subclusters, *piece_labels, *numbers, found = 0;
     if (!wanted)
         wanted = GJ_MAX(GJ_MIN(count / 20, 160), 4 * k);

@@ -192,10 +192,13 @@ static gj_status take_sample(gj_context *ctx, const gj_dataset *data, cure *c)
         GJ_TRY(gj_draw_distinct(ctx, &rng, NULL, x->rows, drawn, 0, c->count));
     }
     GJ_ALLOC(ctx, c->rows, 2 * c->count * c->cols);
+    GJ_ALLOC(ctx, c->shrunk, c->count * c->cols);
     for (int64_t i = 0; i < c->count; i++) {
         gj_expand_row(x, drawn ? drawn[i] : i, 1, c->rows + i * c->cols);
         for (int64_t j = 0; j < c->cols; j++)
-            c->rows[i * c->cols + j] -= data->pivot[j];
+            c->shrunk[i * c->cols + j] = c->rows[i * c->cols + j] -= data->pivot[j];
+        if (i % 4096 == 0)
+            GJ_TRY(gj_poll(ctx));
     }
     return GJ_OK;
 }
@@ -212,13 +215,13 @@ static gj_status start_clusters(gj_context *ctx, cure *c)
     GJ_TRY(gj_bank_init(ctx, &c->means, c->rows, count, count, c->cols));
     GJ_ALLOC(ctx, c->nodes, 2 * count);
     GJ_ALLOC(ctx, c->lists, count * GJ_MIN(c->options.n_representatives, count));
-    GJ_ALLOC(ctx, c->shrunk, count * c->cols);
+
     GJ_ALLOC_ZEROS(ctx, c->radii, room);
     GJ_ALLOC(ctx, c->gaps, count);
     GJ_ALLOC(ctx, c->first_partners, count);
     GJ_ALLOC(ctx, c->squared, room);
     GJ_ALLOC(ctx, c->reached, room + 16);
-    GJ_COPY(c->shrunk, c->rows, count * c->cols);
+
     for (int64_t i = 0; i < count; i++)
         c->nodes[i] = (node){1, c->rows + i * c->cols, own + i, 1};
     return find_first_partners(ctx, c);

@@ -9,9 +9,9 @@ typedef struct {
     gj_context *ctx;
     const gj_graph *graph;
     double alpha;
-    int32_t *pieces; /* each vertex's cluster */
+    int32_t *firsts, *next; /* each cluster's vertices, rising, to a -1 */
     gj_bundle *cuts;
-    double *sizes;
+    double *sizes, *cut_sizes; /* now, and at the cut */
     int32_t *members, *places;
     uint8_t *sides;
 } merger;
@@ -23,10 +23,9 @@ static gj_status cut_through(const merger *m, int32_t cluster)
     gj_graph inside;
     gj_bundle cut;
     int64_t count = 0;
-    for (int32_t vertex = 0; vertex < m->graph->count; vertex++) {
-        m->members[count] = vertex;
-        count += m->pieces[vertex] == cluster;
-    }
+    for (int32_t vertex = m->firsts[cluster]; vertex >= 0; vertex = m->next[vertex])
+        m->members[count++] = vertex;
+    m->cut_sizes[cluster] = m->sizes[cluster];
     if (count < 2)
         return GJ_OK;
     GJ_TRY(gj_graph_among(m->ctx, m->graph, m->members, count, m->places, &inside));
@@ -51,27 +50,40 @@ static double minus_similarity(const void *state, int32_t a, int32_t b, gj_bundl
 static gj_status merge(void *state, int32_t a, int32_t b)
 {
     const merger *m = state;
-    for (int64_t vertex = 0; vertex < m->graph->count; vertex++)
-        m->pieces[vertex] = m->pieces[vertex] == b ? a : m->pieces[vertex];
-    m->cuts[a] = m->cuts[m->sizes[b] > m->sizes[a] ? b : a];
+    int32_t *link = &m->firsts[a];
+    for (int32_t other = m->firsts[b]; other >= 0; link = &m->next[*link])
+        if (*link < 0 || other < *link) {
+            const int32_t rest = *link;
+            *link = other;
+            other = rest;
+        }
+    const int32_t larger = m->sizes[b] > m->sizes[a] ? b : a;
+    m->cuts[a] = m->cuts[larger];
+    m->cut_sizes[a] = m->cut_sizes[larger];
     m->sizes[a] += m->sizes[b];
-    return cut_through(m, a);
+    /* Thousands of specks may join one cluster, and none of them moves its cut. */
+    return m->sizes[a] > m->cut_sizes[a] * (1 + 0x1p-9) ? cut_through(m, a) : GJ_OK;
 }
 
 gj_status gj_merge_pieces(gj_context *ctx, const gj_graph *graph, const int32_t *pieces,
                           gj_graph *between, double alpha, gj_merges *merges)
 {
     merger m = {ctx, graph, .alpha = alpha};
-    GJ_ALLOC(ctx, m.pieces, graph->count);
-    GJ_ALLOC(ctx, m.members, graph->count + 1);
+    GJ_ALLOC(ctx, m.firsts, between->count);
+    GJ_ALLOC(ctx, m.next, graph->count);
+    GJ_ALLOC(ctx, m.cut_sizes, between->count);
+    GJ_ALLOC(ctx, m.members, graph->count);
     GJ_ALLOC(ctx, m.places, graph->count);
     GJ_ALLOC(ctx, m.sides, graph->count);
     GJ_ALLOC(ctx, m.cuts, between->count);
     GJ_ALLOC_ZEROS(ctx, m.sizes, between->count);
-    GJ_COPY(m.pieces, pieces, graph->count);
+    memset(m.firsts, 0xff, (size_t)between->count * sizeof *m.firsts);
     memset(m.places, 0xff, (size_t)graph->count * sizeof *m.places);
-    for (int64_t vertex = 0; vertex < graph->count; vertex++)
+    for (int32_t vertex = (int32_t)graph->count - 1; vertex >= 0; vertex--) {
         m.sizes[pieces[vertex]] += gj_size_of(graph, vertex);
+        m.next[vertex] = m.firsts[pieces[vertex]];
+        m.firsts[pieces[vertex]] = vertex;
+    }
     for (int32_t piece = 0; piece < between->count; piece++) {
         m.cuts[piece] = (gj_bundle){1, 1};
         GJ_TRY(cut_through(&m, piece));
