@@ -6,7 +6,16 @@ import time
 
 from tools import ROOT
 
-SCRIPTS = ["linux_wheel", "older_cpus", "musl", "windows", "aarch64", "macos", "sanitizers", "exchange"]
+SCRIPTS = [
+    "linux_wheel",
+    "older_cpus",
+    "musl",
+    "windows",
+    "aarch64",
+    "macos",
+    "sanitizers",
+    "exchange",
+]
 
 if __name__ == "__main__":
     outcomes = []
