@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 import gunjip
 import gunjip.dask
@@ -47,6 +48,14 @@ def test_the_forest_flags_its_share_of_all_rows_and_takes_missing_cells(chopped)
     X[::40, 1] = np.nan
     model = gunjip.dask.IsolationForest(n_estimators=20, contamination=0.1, random_state=0)
     assert (model.fit_predict(chopped(X)) < 0).mean().compute() == pytest.approx(0.1, rel=0.06)
+
+
+def test_the_forest_takes_sparse_blocks_with_missing_cells(chopped):
+    X = np.where(WEAK > 0.5, np.nan, np.maximum(WEAK, 0))
+    ours = gunjip.dask.IsolationForest(random_state=0).fit(chopped(X).map_blocks(sparse.csr_array))
+    assert_array_equal(
+        ours.score_samples(X), gunjip.IsolationForest(random_state=0).fit(X).score_samples(X)
+    )
 
 
 def test_on_few_rows_it_is_the_local_forest_and_grows_on(chopped):

@@ -122,9 +122,19 @@ def test_tasks_run_on_the_workers_with_one_thread_each():
     assert set(gunjip.dask.apply(Probe(), "predict", rows).compute()) == {1}
 
 
-def test_killing_a_worker_in_mid_fit_changes_nothing(client, chopped, monkeypatch, tmp_path):
-    """A worker that holds blocks ends its own process in the middle of the sixth pass."""
-    rows, reduce, passes = chopped(X), _graph.Graph.reduce, []
+@pytest.mark.parametrize(
+    ("name", "params", "attribute", "fatal_pass"),
+    [
+        ("KMeans", {"n_clusters": 6, "tol": 1e-5, "random_state": 0}, "cluster_centers_", 8),
+        ("GaussianMixture", {"n_components": 6, "means_init": X[:6]}, "covariances_", 8),
+        ("DBSCAN", {"eps": 0.8}, "labels_", 4),
+    ],
+)
+def test_killing_a_worker_in_mid_fit_changes_nothing(
+    name, params, attribute, fatal_pass, client, chopped, monkeypatch, tmp_path
+):
+    """A worker that holds blocks, or for DBSCAN shuffled cells, ends its own process in a pass."""
+    rows, layer, passes = chopped(X), _graph._layer, []
     mark = tmp_path / "died"
 
     def die_once(step, block):
@@ -134,23 +144,17 @@ def test_killing_a_worker_in_mid_fit_changes_nothing(client, chopped, monkeypatc
             return step(block)
         os._exit(1)
 
-    def sabotaged(graph, tasks, merge):
+    def sabotaged(tasks):
         passes.append(None)
-        if len(passes) == 6:
+        if len(passes) == fatal_pass:
             tasks = [
                 _graph.task(functools.partial(die_once, t.args[0]), *t.args[1:]) for t in tasks
             ]
-        return reduce(graph, tasks, merge)
+        return layer(tasks)
 
-    for name, attribute in [("KMeans", "cluster_centers_"), ("GaussianMixture", "covariances_")]:
-        model = getattr(gunjip.dask, name)(6, tol=1e-5, max_iter=500, random_state=0)
-        calm = getattr(model.fit(rows), attribute)
-        client.wait_for_workers(2, timeout=60)
-        before = set(client.run(os.getpid).values())
-        with monkeypatch.context() as patch:
-            patch.setattr(_graph.Graph, "reduce", sabotaged)
-            assert_array_equal(getattr(model.fit(rows), attribute), calm)
-        client.wait_for_workers(2, timeout=60)
-        assert len(before - set(client.run(os.getpid).values())) == 1
-        mark.unlink()
-        passes.clear()
+    model = getattr(gunjip.dask, name)(**params)
+    calm, before = getattr(model.fit(rows), attribute), set(client.run(os.getpid).values())
+    monkeypatch.setattr(_graph, "_layer", sabotaged)
+    assert_array_equal(getattr(model.fit(rows), attribute), calm)
+    client.wait_for_workers(2, timeout=60)
+    assert len(before - set(client.run(os.getpid).values())) == 1

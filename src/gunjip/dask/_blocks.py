@@ -76,7 +76,10 @@ def _survey(part: Any, *, allows_nan: bool) -> _Survey:
         return _Survey(0)
     try:
         with Data(part) as data, runtime.context(None) as ctx:
-            if allows_nan and not data.is_sparse:
+            if allows_nan and data.is_sparse:
+                data.values = data.values.copy()
+                data.values.data[np.isnan(data.values.data)] = 0
+            elif allows_nan:
                 data.values = np.where(np.isnan(data.values), 0, data.values)
             data.check_values(ctx)
     except (ValueError, TypeError) as error:

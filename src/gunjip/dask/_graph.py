@@ -63,6 +63,10 @@ def _fold(merge: Callable[[T, T], T], *parts: T) -> T:
     return functools.reduce(merge, parts)
 
 
+def _resources(dask_scheduler: Any) -> list[tuple[int, float]]:
+    return [(w.nthreads, w.memory_limit or MEMORY_LIMIT) for w in dask_scheduler.workers.values()]
+
+
 class Graph:
     """The tasks behind some collections, made once, since a fit runs them at every iteration."""
 
@@ -81,8 +85,7 @@ class Graph:
 
     def threads_and_memory(self) -> list[tuple[int, float]]:
         """Of each worker, or of this machine."""
-        workers = self._client.scheduler_info(-1)["workers"].values() if self._client else ()
-        found = [(w["nthreads"], w["memory_limit"] or MEMORY_LIMIT) for w in workers]
+        found = self._client.run_on_scheduler(_resources) if self._client else []
         return found or [(CPU_COUNT, MEMORY_LIMIT)]
 
     def run(self, tasks: Sequence[Any]) -> list[Any]:
@@ -113,9 +116,8 @@ class Graph:
         layer = _layer(tasks)
         options = {"sync": False} if self._client else {}
         held = self._get(self.tasks | layer, list(layer), **options)
-        self.tasks = dict(
-            zip(layer, held if self._client else map(DataNode, layer, held), strict=True)
-        )
+        nodes = held if self._client else map(DataNode, layer, held)
+        self.tasks = dict(zip(layer, nodes, strict=True))
         return list(map(TaskRef, layer))
 
 

@@ -29,9 +29,9 @@ class OnBlocks(Estimator):
     collection, every method is the local one."""
 
     def __init_subclass__(cls) -> None:
-        for name in (
-            ROW_METHODS if _is_ours(cls) and any(map(state.is_exported, cls.__bases__)) else ()
-        ):
+        if not (_is_ours(cls) and any(map(state.is_exported, cls.__bases__))):
+            return
+        for name in ROW_METHODS:
             if hasattr(cls, name):
                 setattr(cls, name, _lazy_on_collections(getattr(cls, name)))
 
