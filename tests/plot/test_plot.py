@@ -64,6 +64,12 @@ def test_clusters_noise_and_centres_go_on_the_given_axes():
     assert legend_of(ax) == ["0", "1", "2", "Noise", "Centre"]
 
 
+def test_other_rows_than_the_fits_are_predicted():
+    members = plot.clusters(X[120:], gunjip.KMeans(3, random_state=0).fit(X[:120])).collections[0]
+    rows = cdist(members.get_offsets(), X).argmin(axis=1)
+    assert gunjip.rand_score(y[rows], [to_hex(c) for c in members.get_facecolors()]) == 1
+
+
 def test_wide_rows_keep_their_distances_in_the_plane_that_holds_them():
     wide = X @ np.linalg.qr(np.random.default_rng(0).normal(size=(7, 2)))[0].T + 1e6
     model = gunjip.KMeans(3, random_state=0).fit(wide)
@@ -181,6 +187,22 @@ def test_the_parts_of_a_density_add_up_to_it(model):
     *parts, whole = plot.density_1d(model, X[:30, 0]).lines
     assert_allclose(sum(part.get_ydata() for part in parts), whole.get_ydata(), rtol=2e-3)
     assert np.trapezoid(whole.get_ydata(), whole.get_xdata()) == pytest.approx(1, abs=0.03)
+
+
+def test_a_density_of_many_rows_is_drawn_as_it_is():
+    values = np.random.default_rng(0).lognormal(size=(30_000, 1)) + 1e6
+    model = gunjip.KernelDensity().fit(values)
+    steps, drawn = plot.density_1d(model, values).lines[0].get_data()
+    assert_allclose(drawn, np.exp(model.score_samples(steps[:, None])), atol=2e-3 * drawn.max())
+
+
+def test_a_large_condensed_tree_keeps_its_main_splits():
+    rows = gunjip.make_blobs(9000, centers=[[0, 0], [12, 0], [0, 12]], random_state=0)[0]
+    model = gunjip.HDBSCAN(8).fit(rows)
+    ax = plot.condensed_tree(model)
+    assert len(ax.collections) <= 70 < (model.condensed_tree_["child_size"] > 1).sum()
+    widths = [np.ptp(branch.get_paths()[0].vertices[:, 0]) for branch in ax.collections]
+    assert set(np.sort(np.bincount(model.labels_ + 1))[-3:]) <= set(np.round(widths))
 
 
 def test_bars_lie_on_their_side_of_the_threshold():

@@ -77,6 +77,8 @@ def test_scores_use_the_models_metric_and_the_pipelines_rows():
     words = ["cat", "cot", "cut", "elephant", "elegant", "relevant", "zzzzzzzzzzzz", "zzzzzzzzzzzy"]
     model = gunjip.AgglomerativeClustering(metric="levenshtein", linkage="average")
     assert gunjip.choose_k(words, range(2, 6), model=model).best == 3
+    baskets = np.repeat(np.eye(3), 6, axis=1).repeat(9, axis=0) * (1 - np.eye(27, 18))
+    assert gunjip.choose_k(baskets, [3, 4], model=gunjip.ROCK()).best == 3
     table = pd.DataFrame({"kind": list("aaaabbbbcccc"), "size": np.repeat([1.0, 5, 9], 4)})
     table["size"] += np.arange(12) / 100
     pipeline = make_pipeline(gunjip.TableEncoder(), gunjip.KMeans())
@@ -112,6 +114,11 @@ def test_eps_prefers_clusters_to_groups_of_them_and_leaves_noise_out(X):
                 reference.silhouette_score(X[kept], labels[kept])
             )
     assert gunjip.choose_eps(cdist(X, X), metric="precomputed").best == pytest.approx(found.best)
+
+
+@pytest.mark.parametrize("min_samples", [1, 2, 3, 20])
+def test_eps_suits_any_min_samples(X, min_samples):
+    assert gunjip.choose_eps(X, min_samples).labels.max() == 4
 
 
 def test_eps_among_copies_and_without_clusters():

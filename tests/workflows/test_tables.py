@@ -95,6 +95,7 @@ def test_ranks_dates_and_durations_are_scaled_as_numbers():
         (polars, None),
         (polars.cast({"when": pl.Date}), None),
         (table.assign(when=table.when.dt.date), None),
+        (table.assign(when=table.when.dt.strftime("%Y-%m-%d")), None),
         (table.assign(size=sizes), {"size": ["S", "M", "L"]}),
     ]:
         assert_allclose(gunjip.TableEncoder(kinds=kinds).fit_transform(held), expected, atol=1e-9)

@@ -1,6 +1,7 @@
 """From labels or categories of any type to whole numbers."""
 
 import sys
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ class Labelling(NamedTuple):
         """By level. Clusterers mark noise, and rows that they cannot use, by negative numbers."""
         if self.levels.dtype.kind in "if":
             return self.levels < 0
-        return np.array([isinstance(v, (int, float)) and v < 0 for v in self.levels.tolist()], bool)
+        return np.array([isinstance(v, Real) and v < 0 for v in self.levels.tolist()], bool)
 
     def without(self, dropped: NDArray[np.bool_]) -> "Labelling":
         """The rows of the dropped levels get the code -1."""

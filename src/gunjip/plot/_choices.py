@@ -26,6 +26,7 @@ def _draw_by_k(ax: Any, ks: Any, values: Any, chosen: int | None, note: str, **s
     ax.plot(ks, values, **{"color": BLUE, "marker": "o", "markersize": 5} | style)
     if chosen is not None:
         ax.scatter(ks[chosen], values[chosen], **_RING)
+    if chosen is not None and note:
         side = 1 if 3 * chosen < 2 * len(ks) else -1
         ax.annotate(
             f"{note} at k = {ks[chosen]}",
@@ -98,11 +99,11 @@ def information_criteria(result: Selection, *, ax: Any = None) -> Any:
     ax = axes_or_new(ax)
     for key, style in (("bic", {}), ("aic", {"color": ORANGE, "marker": "s", "linestyle": "--"})):
         lowest = table[key].argmin() if key == result.criterion else None
-        note = f"Lowest {key.upper()}"
-        _draw_by_k(ax, table["k"], table[key], lowest, note, label=key.upper(), **style)
+        _draw_by_k(ax, table["k"], table[key], lowest, "", label=key.upper(), **style)
     ax.set(xlabel="Number of components, k", ylabel="Information criterion")
     ax.yaxis.set_major_formatter("{x:,.8g}")
     legend_inside(ax)
+    ax.get_legend().set_title(f"Lowest {result.criterion.upper()} at k = {result.best}")
     return ax
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gunjip._base import rules
 from gunjip._base.inputs import dense_floats
+from gunjip.metrics._agreement import adjusted_rand_score
 from gunjip.metrics._labels import Labelling, read_labels
 from gunjip.metrics._validity import read_items, silhouettes_of, some_items
 from gunjip.plot._canvas import (
@@ -27,7 +28,7 @@ from gunjip.plot._canvas import (
     marker_of,
     scatter_by_cluster,
 )
-from gunjip.selection._models import SAMPLING_RULES, Sample, count_rows
+from gunjip.selection._models import SAMPLING_RULES, Sample, count_rows, take_rows
 from gunjip.selection._result import Selection
 
 _MOST_LISTED = 14
@@ -35,13 +36,23 @@ _MOST_NAMED = 30
 _CENTER = {"marker": "X", "facecolor": INK, "edgecolor": "white", "linewidth": 1, "zorder": 3}
 
 
+def _was_fitted_on(model: Any, X: Any) -> bool:
+    """Other rows may be as many, but then their predictions bear no relation to `labels_`."""
+    own = np.asarray(getattr(model, "labels_", ()))
+    if own.shape != (count_rows(X),):
+        return False
+    if not hasattr(model, "predict") or np.shape(X)[1:] != (model.n_features_in_,):
+        return True
+    rows = np.random.default_rng(0).choice(len(own), min(len(own), 200), replace=False)
+    return adjusted_rand_score(own[rows], model.predict(take_rows(X, rows))) > 0.25
+
+
 def _read_clusters(labels: Any, X: Any) -> Labelling:
     """From labels, a selection or a fitted model. Noise gets the code -1."""
     if isinstance(labels, Selection):
         labels = labels.labels
     elif hasattr(labels, "get_params"):
-        own = getattr(labels, "labels_", None)
-        labels = own if own is not None and len(own) == count_rows(X) else labels.predict(X)
+        labels = labels.labels_ if _was_fitted_on(labels, X) else labels.predict(X)
     everything = read_labels(labels, n_rows=count_rows(X))
     return everything.without(everything.noise())
 
@@ -86,7 +97,7 @@ def clusters(X: Any, labels: Any, *, centers: Any = None, ax: Any = None) -> Any
     ----------
     X : array, table or sparse matrix
     labels : array, fitted model or the result of `choose_k`, `choose_eps` or `compare`
-        A model gives its `labels_` if they are as many as the rows, and otherwise predicts.
+        A model gives its `labels_` for the rows of its fit, and predicts for others.
     centers : array of shape (n_clusters, n_features), optional
         By default the model's, if it has any.
     ax : matplotlib axes, optional

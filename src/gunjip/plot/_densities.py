@@ -1,6 +1,5 @@
 """Plots of densities and of outlier scores."""
 
-import copy
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from gunjip._base import rules, tables
 from gunjip._base.inputs import cells_of
 from gunjip.density._kernel import KernelDensity
-from gunjip.metrics._labels import Labelling
+from gunjip.metrics._labels import Labelling, distinct_rows
 from gunjip.mixture._shapes import as_matrix
 from gunjip.plot._canvas import (
     BLUE,
@@ -34,14 +33,26 @@ from gunjip.plot._canvas import (
 _LEAST_WEIGHT = 0.005
 _SHARES = (0.99, 0.95, 0.8, 0.5, 0.2)
 _MOST_KERNELS = 100
+_MOST_SUMMED = 20_000
 _BINS = 60
 
 
-def _log_densities(model: Any, rows: Any) -> Doubles:
-    if isinstance(model, KernelDensity):
-        # No eye sees this error, and it spares most of the sums.
-        model = copy.copy(model).set_params(rtol=max(model.rtol, 1e-3))
-    return np.asarray(model.score_samples(rows), np.float64)
+def _for_drawing(model: Any) -> Any:
+    """A kernel density of many rows, with those of each cell a fifth of a bandwidth wide merged at
+    their mean. That narrows the kernels by under 0.2%, and spares most of the sums."""
+    is_plain = isinstance(model, KernelDensity) and model.metric == "euclidean"
+    if (
+        not is_plain
+        or model.metric_params
+        or len(fitted_attribute(model, "_items", "KernelDensity").source) < _MOST_SUMMED
+    ):
+        return model
+    rows, weights = model._items.source, model._items.weights
+    cells = distinct_rows(np.floor((rows - rows.min(axis=0)) / model.bandwidth_ * 5))[0]
+    masses = np.bincount(cells, weights)
+    means = np.column_stack([np.bincount(cells, weights * column) / masses for column in rows.T])
+    merged = KernelDensity(bandwidth=model.bandwidth_, kernel=model.kernel, n_jobs=model.n_jobs)
+    return merged.fit(means, sample_weight=masses)
 
 
 def mixture_ellipses(model: Any, X: Any, *, ax: Any = None) -> Any:
@@ -102,9 +113,10 @@ def density_contours(model: Any, X: Any, *, resolution: int = 150, ax: Any = Non
     rules.check("density_contours", {"resolution": rules.integer(2)}, locals())
     plane = Plane(X, for_model="density_contours")
     xs, ys, grid = plane.grid(resolution, 0.12)
-    surface = _log_densities(model, grid).reshape(resolution, resolution)
+    model = _for_drawing(model)
+    surface = np.asarray(model.score_samples(grid), np.float64).reshape(resolution, resolution)
     sample = np.random.default_rng(0).permutation(plane.points)[:5000]
-    scores = _log_densities(model, like_frame(sample, tables.as_frame(X)))
+    scores = model.score_samples(like_frame(sample, tables.as_frame(X))).astype(np.float64)
     heights = np.quantile(scores, 1 - np.array(_SHARES), method="lower")
     # Where a density is flat, several shares have one contour, which holds the largest.
     levels, firsts = np.unique(heights, return_index=True)
@@ -157,7 +169,7 @@ def density_1d(model: Any, x: Any, *, bins: Any = None, ax: Any = None) -> Any:
     room = max(0.1 * np.ptp(values), 3 * getattr(model, "bandwidth_", 0)) or 1
     steps = np.linspace(values.min() - room, values.max() + room, 600)
     grid = like_frame(steps[:, None], frame if hasattr(model, "feature_names_in_") else None)
-    density = np.exp(_log_densities(model, grid))
+    density = np.exp(_for_drawing(model).score_samples(grid))
     bins = int(np.clip(2 * np.cbrt(len(values)), 5, 100)) if bins is None else bins
     ax = axes_or_new(ax)
     ax.stairs(*np.histogram(values, bins, density=True), fill=True, color=PALE, label="Histogram")

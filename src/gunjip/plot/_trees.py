@@ -20,7 +20,7 @@ from gunjip.plot._canvas import (
 )
 
 _RULES = {"n_clusters": rules.NONE | rules.integer(1), "max_leaves": rules.integer(2)}
-_MOST_BRANCHES = 120
+_MOST_SPLITS = 30
 
 
 def _leaf_labels(model: Any, matrix: NDArray[np.float64], n_clusters: int | None) -> NDArray[Any]:
@@ -122,48 +122,69 @@ def dendrogram(
 
 
 class _Branches:
-    """The clusters of a condensed tree, numbered from the root, each after its parent."""
+    """The clusters of a condensed tree, numbered from the root, each after its parent.
+
+    Only the most even splits are `drawn`. The other branches count as part of their parents.
+    """
 
     def __init__(self, tree: NDArray[np.void], labels: NDArray[Any]) -> None:
         root = int(tree["parent"].min())
-        order = np.lexsort((tree["lambda_val"], tree["parent"]))
-        parents, children = tree["parent"][order] - root, tree["child"][order] - root
-        self.densities, self.losses = tree["lambda_val"][order], tree["child_size"][order]
+        parents, children = tree["parent"] - root, tree["child"] - root
         is_branch = children > 0
-        count = 1 + int(is_branch.sum())
-        self.starts = np.searchsorted(parents, np.arange(count + 1))
-        self.parents, self.births = np.zeros(count, np.intp), np.zeros(count)
+        self.sizes = np.bincount(parents, tree["child_size"])
+        self.parents, self.births = np.zeros(len(self.sizes), np.intp), np.zeros(len(self.sizes))
         self.parents[children[is_branch]] = parents[is_branch]
-        self.births[children[is_branch]] = self.densities[is_branch]
-        self.sizes = np.bincount(parents, self.losses)
-        # A branch belongs to a selected cluster if all the rows under it do.
-        low, high = np.full(count, len(labels)), np.full(count, -1)
-        np.minimum.at(low, parents[~is_branch], labels[children[~is_branch] + root])
-        np.maximum.at(high, parents[~is_branch], labels[children[~is_branch] + root])
+        self.births[children[is_branch]] = tree["lambda_val"][is_branch]
+        self.labels = self._shared_labels(parents[~is_branch], labels[tree["child"][~is_branch]])
+        self.is_selected = (self.labels >= 0) & (self.labels[self.parents] < 0)
+        self.is_selected[0] = self.labels[0] >= 0
+
+        is_drawn, owners = self._worth_drawing(), list(range(len(self.sizes)))
+        for branch in np.flatnonzero(~is_drawn).tolist():
+            owners[branch] = owners[self.parents[branch]]
+        self.drawn = np.flatnonzero(is_drawn).tolist()
+        self.parents = np.take(owners, self.parents)
+        leaves = ~is_branch | is_drawn[np.maximum(children, 0)]
+        self._leaving, self._owners = tree[leaves], np.take(owners, parents[leaves])
+
+    def _shared_labels(self, branches: NDArray[Any], labels: NDArray[Any]) -> NDArray[Any]:
+        """The label of all the rows under each branch, or -1 if they differ."""
+        low, high = np.full(len(self.sizes), len(labels)), np.full(len(self.sizes), -1)
+        np.minimum.at(low, branches, labels)
+        np.maximum.at(high, branches, labels)
         for branch, parent in reversed(list(enumerate(self.parents.tolist()))):
-            low[parent], high[parent] = (
-                min(low[parent], low[branch]),
-                max(high[parent], high[branch]),
-            )
-        self.labels = np.where(low == high, low, -1)
+            low[parent] = min(low[parent], low[branch])
+            high[parent] = max(high[parent], high[branch])
+        return np.where(low == high, low, -1)
+
+    def _worth_drawing(self) -> NDArray[np.bool_]:
+        by_size = 1 + np.lexsort((-self.sizes[1:], self.parents[1:]))
+        lesser = by_size[1:][np.diff(self.parents[by_size]) == 0]
+        kept = lesser[np.argsort(-self.sizes[lesser], kind="stable")[:_MOST_SPLITS]]
+        is_drawn = self.sizes >= (self.sizes[kept[-1]] if len(kept) < len(lesser) else 0)
+        is_drawn[lesser] = False
+        is_drawn &= np.isin(self.parents, self.parents[kept]) | self.is_selected
+        is_drawn[np.append(kept, 0)] = True
+        return is_drawn
 
     def outline(self, branch: int) -> tuple[NDArray[Any], NDArray[Any]]:
         """Densities, and how many rows are left from each."""
-        own = slice(self.starts[branch], self.starts[branch + 1])
-        left = self.sizes[branch] - np.r_[0, np.cumsum(self.losses[own])]
+        own = self._leaving[self._owners == branch]
+        own = own[np.argsort(own["lambda_val"])]
+        left = self.sizes[branch] - np.r_[0, np.cumsum(own["child_size"])]
         shown = evenly(len(left), 300)
-        return np.r_[self.births[branch], self.densities[own]][shown], left[shown]
+        return np.r_[self.births[branch], own["lambda_val"]][shown], left[shown]
 
-    def lay_out(self, drawn: list[int]) -> dict[int, float]:
+    def lay_out(self) -> dict[int, float]:
         """The middle of each branch, with its children side by side under it."""
-        gap = 0.07 * self.sizes[0]
-        needs = dict.fromkeys(drawn, 0.0)
+        gap = 0.07 * self.sizes[0] * min(1, 30 / len(self.drawn))
+        needs = dict.fromkeys(self.drawn, 0.0)
         widths = {}
-        for branch in reversed(drawn):
+        for branch in reversed(self.drawn):
             widths[branch] = max(self.sizes[branch] + gap, needs[branch])
             needs[self.parents[branch]] += widths[branch] if branch else 0
         middles, free = {}, {0: 0.0}
-        for branch in drawn:
+        for branch in self.drawn:
             middles[branch] = free[self.parents[branch]] + widths[branch] / 2
             free[self.parents[branch]] += widths[branch]
             free[branch] = middles[branch] - needs[branch] / 2
@@ -174,7 +195,7 @@ def condensed_tree(model: Any, *, ax: Any = None) -> Any:
     """HDBSCAN's clusters as they split and shed rows with rising density.
 
     A branch is as wide as the rows that it still holds, so its area is its stability. The selected
-    clusters are in colour and numbered. Of a large tree, the 120 largest branches are drawn.
+    clusters are in colour and numbered. Of a large tree, the 30 largest splits are drawn.
 
     Examples
     --------
@@ -183,10 +204,9 @@ def condensed_tree(model: Any, *, ax: Any = None) -> Any:
     """
     tree = fitted_attribute(model, "condensed_tree_", "HDBSCAN")
     branches = _Branches(tree, model.labels_[model.labels_ >= -1])
-    drawn = np.sort(np.argsort(-branches.sizes, kind="stable")[:_MOST_BRANCHES]).tolist()
-    middles = branches.lay_out(drawn)
+    drawn, middles = branches.drawn, branches.lay_out()
     # Copies of a row never part, and a few close rows part very late.
-    finite = branches.densities[np.isfinite(branches.densities)]
+    finite = tree["lambda_val"][np.isfinite(tree["lambda_val"])]
     births = branches.births[drawn]
     deepest = max(np.quantile(finite, 0.995) if len(finite) else 0, births[births < np.inf].max())
     bottom = 1.08 * deepest or 1
@@ -210,8 +230,7 @@ def condensed_tree(model: Any, *, ax: Any = None) -> Any:
             color=GREY if branches.labels[parent] < 0 else color,
             lw=1.2,
         )
-        is_selected = label >= 0 and (branch == 0 or branches.labels[parent] < 0)
-        if is_selected and rows[0] > 0.025 * branches.sizes[0]:
+        if branches.is_selected[branch] and rows[0] > 0.025 * branches.sizes[0]:
             box = {"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": color}
             place = {"xytext": (0, -6), "textcoords": "offset points", "ha": "center", "va": "top"}
             ax.annotate(str(label), (x, birth), fontsize="small", bbox=box, **place)

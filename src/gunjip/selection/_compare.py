@@ -132,13 +132,15 @@ def compare(
     if criterion in _AGREEMENTS and y is None:
         raise ValueError(f"criterion={criterion!r} needs the true classes, y.")
     named = {name: fresh_copy(model, random_state) for name, model in _named(models).items()}
-    measure = _shared_metric(named.values()) if metric is None else (metric, {})
     truth = None if y is None else read_labels(y, "y", count_rows(X)).codes
-    sample, entries, fits, panels = Sample(sample_size, random_state), [], [], []
-    for name, model in named.items():
+    fits, times = [], []
+    for model in named.values():
         started = time.perf_counter()
-        labels = np.asarray(model.fit_predict(X))
-        seconds = time.perf_counter() - started
+        fits.append((model, np.asarray(model.fit_predict(X))))
+        times.append(time.perf_counter() - started)
+    measure = _shared_metric(named.values()) if metric is None else (metric, {})
+    sample, entries, panels = Sample(sample_size, random_state), [], []
+    for name, (model, labels), seconds in zip(named, fits, times, strict=True):
         rows = rows_seen_by_last_step(model, X)
         judge = Judge("compare", rows, *measure, sample)
         entry = {"model": name, **census(labels)}
@@ -149,7 +151,6 @@ def compare(
             for key, score in _AGREEMENTS.items():
                 entry[key] = score(truth[kept], labels[kept]) if kept.any() else np.nan
         entries.append(entry | {"seconds": seconds})
-        fits.append((model, labels))
         panels.append((rows, labels))
     table = columns_of(entries)
     if criterion == "auto":

@@ -76,6 +76,14 @@ def _inertia(step: Any, rows: Any, labels: Any) -> float:
     return float(squares[~labelling.noise()[labelling.codes]].sum())
 
 
+def _best_so_far(table: dict[str, NDArray[Any]], criterion: str) -> int | None:
+    if criterion == "silhouette":
+        return best_row(table["silhouette"], table["coverage"])
+    if criterion == "elbow":
+        return elbow_of(table["k"], table["inertia"])
+    return int(table[criterion].argmin())
+
+
 def choose_k(
     X: Any,
     ks: Iterable[int] | None = None,
@@ -125,7 +133,8 @@ def choose_k(
     if ks is None:
         ks = range(1 + (criterion == "silhouette"), min(11, max(count_rows(X), 4)))
     counts = _checked_counts(ks, 3 if criterion == "elbow" else 1)
-    sample, judge, entries, fits = Sample(sample_size, random_state), None, [], []
+    sample, judge, entries = Sample(sample_size, random_state), None, []
+    fits: dict[int, tuple[Any, Any]] = {}
     for k in counts:
         candidate = _with_count(model, k, random_state)
         labels, step = candidate.fit_predict(X), last_step(candidate)
@@ -139,16 +148,11 @@ def choose_k(
                 judge = Judge("choose_k", rows, *metric_of(step), sample)
             entry |= {"silhouette": judge.score(mean_silhouette, labels)}
         entries.append(entry | {"coverage": census(labels)["coverage"]})
-        fits.append((candidate, labels))
-    table = columns_of(entries)
-    if criterion == "silhouette":
-        best = best_row(table["silhouette"], table["coverage"])
-    else:
-        best = (
-            int(table[criterion].argmin())
-            if by_likelihood
-            else elbow_of(table["k"], table["inertia"])
-        )
+        table = columns_of(entries)
+        best = _best_so_far(table, criterion)
+        fits[len(entries) - 1] = candidate, labels
+        # A fit may be large, and only the elbow can go back to an earlier one.
+        fits = {row: fit for row, fit in fits.items() if row == best or criterion == "elbow"}
     if best is None:
         raise ValueError(f"No k of {counts} gave the two clusters that a silhouette needs.")
     return Selection(table, counts[best], *fits[best], criterion)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gunjip._base import rules, runtime
+from gunjip._base.inputs import is_sparse
 from gunjip.distance._space import Items, Space
 from gunjip.metrics._labels import Labelling, read_labels
 from gunjip.metrics._validity import read_items, silhouettes_of, some_items
@@ -30,6 +31,15 @@ def count_rows(X: Any) -> int:
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)
 
 
+def take_rows(X: Any, rows: NDArray[Any]) -> Any:
+    """In the form that a model was given, since it may pick columns by name."""
+    if isinstance(X, (list, tuple)):
+        return [X[row] for row in rows]
+    if is_sparse(X):
+        return X.tocsr()[rows]
+    return X.take(rows) if hasattr(X, "iloc") or hasattr(X, "num_rows") else X[rows]
+
+
 def last_step(model: Any) -> Any:
     return last_step(model.steps[-1][1]) if hasattr(model, "steps") else model
 
@@ -42,11 +52,13 @@ def rows_seen_by_last_step(model: Any, X: Any) -> Any:
 
 
 def metric_of(model: Any) -> tuple[Any, dict[str, Any]]:
-    """The metric that a clusterer works under, and its parameters."""
+    """The metric that a clusterer works under, or for ROCK's own the nearest, and its parameters."""
     step = last_step(model)
     if str(getattr(step, "affinity", "")).startswith("precomputed"):
         raise ValueError("Scores need rows or distances, but the model takes affinities.")
     metric, params = getattr(step, "metric", "euclidean"), getattr(step, "metric_params", None)
+    if metric == "categorical":
+        return "hamming", {}
     power = {"p": getattr(step, "p", None)} if metric in ("minkowski", "p") else {}
     return metric, power | dict(params or {})
 

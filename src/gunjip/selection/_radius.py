@@ -104,7 +104,8 @@ def choose_eps(
         )
     with items, runtime.context(n_jobs) as ctx:
         index = _core.Index(ctx, *measured_once(ctx, space, items), "auto")
-        linkage, _, cores = _core.spanning_tree(ctx, index, min_samples, 1.0)
+        # Both 1 and 2 give single linkage, but under 2 a lone row does not count as a cluster.
+        linkage, _, cores = _core.spanning_tree(ctx, index, max(min_samples, 2), 1.0)
         ranges = _stable_ranges(linkage, cores, min_samples)
         if not ranges or ranges[0][1] < _LEAST_WIDTH * ranges[0][0]:
             warn(
@@ -127,4 +128,6 @@ def choose_eps(
         best, min_samples=min_samples, metric=metric, metric_params=metric_params, n_jobs=n_jobs
     ).fit(X)
     table = columns_of(sorted(entries, key=lambda entry: entry["eps"]))
-    return Selection(table, best, model, model.labels_, "stability", {"k_distances": cores})
+    return Selection(
+        table, best, model, model.labels_, "stability", {"k_distances": cores * (min_samples > 1)}
+    )

@@ -32,10 +32,23 @@ def name_of(level: Any) -> str:
     return str(int(level) if is_whole else level)
 
 
+def _moment_of(level: Any) -> datetime.datetime | None:
+    """For a date, or one written as ISO 8601. Without a zone it is in UTC."""
+    if isinstance(level, datetime.date) and not is_null(level):
+        level = level.isoformat()
+    if isinstance(level, str) and level[4:5] == level[7:8] == "-":
+        with contextlib.suppress(ValueError):
+            moment = datetime.datetime.fromisoformat(level)
+            return moment.replace(tzinfo=moment.tzinfo or datetime.UTC)
+    return None
+
+
 def _number_of(level: Any) -> float | None:
     """NaN for a gap, and None for a category. A zero in front marks a code, such as "02139"."""
     if is_null(level):
         return math.nan
+    if moment := _moment_of(level):
+        return moment.timestamp()
     if isinstance(level, (str, bytes)):
         text = name_of(level).strip().lower()
         if text in _GAPS:
@@ -44,10 +57,6 @@ def _number_of(level: Any) -> float | None:
             return float(text == "true")
         if "_" in text or (text[0] == "0" and text[1:2].isdigit()):
             return None
-    elif isinstance(level, datetime.date):
-        moment = level if isinstance(level, datetime.datetime) else None
-        moment = moment or datetime.datetime(level.year, level.month, level.day)
-        return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()
     elif not isinstance(level, (Number, np.bool_)):
         return None
     try:
@@ -93,7 +102,7 @@ class Column:
                 f"In {self}, each argument must be a string or a number: {error}."
             ) from None
         self.levels = levels.tolist()
-        if any(isinstance(level, datetime.date) for level in self.levels[:9]):
+        if any(map(_moment_of, self.levels[:9])):
             self.unit = "date"
 
     def __str__(self) -> str:
@@ -154,7 +163,7 @@ class Column:
         words = [level for level, n in zip(self.levels, numbers, strict=True) if n is None]
         if not words:
             gaps = [name_of(v) for v, n in zip(self.levels, numbers, strict=True) if n != n]
-            spared = self._table.is_all_text or any(gaps) or len(gaps) == len(numbers)
+            spared = self._table.is_all_text or self.unit or any(gaps) or len(gaps) == len(numbers)
             on_purpose = self.declared and not spared
             return "nominal" if on_purpose else "numeric"
         if len(numbers) > 10 * len(words) and not any(name_of(word).isdigit() for word in words):

@@ -8,7 +8,13 @@ from numpy.typing import NDArray
 from gunjip._base import rules
 from gunjip._base.inputs import Data, cells_of, is_sparse
 from gunjip.metrics._labels import read_labels
-from gunjip.selection._models import count_rows, fresh_copy, last_step, rows_seen_by_last_step
+from gunjip.selection._models import (
+    count_rows,
+    fresh_copy,
+    last_step,
+    rows_seen_by_last_step,
+    take_rows,
+)
 
 Doubles = NDArray[np.float64]
 _RULES = {
@@ -18,15 +24,6 @@ _RULES = {
     ),
     "n_candidates": rules.NONE | rules.integer(1),
 }
-
-
-def _take(X: Any, rows: NDArray[Any]) -> Any:
-    """Rows in the form that the classifier was given, since it may pick columns by name."""
-    if isinstance(X, (list, tuple)):
-        return [X[row] for row in rows]
-    if is_sparse(X):
-        return X.tocsr()[rows]
-    return X.take(rows) if hasattr(X, "iloc") or hasattr(X, "num_rows") else X[rows]
 
 
 def _probabilities(model: Any, X: Any) -> Doubles:
@@ -90,10 +87,10 @@ def _expected_losses(
             f'The strategy "error_reduction" needs answers: a class for each of the {len(asked)} '
             "rows in asked."
         )
-    unlabelled = _take(X, pool)
+    unlabelled = take_rows(X, pool)
     probabilities, losses = _probabilities(model, unlabelled), np.full(len(pool), np.inf)
     for place in np.argsort(_margins(probabilities), kind="stable")[:count]:
-        rows, losses[place] = _take(X, np.append(asked, pool[place])), 0
+        rows, losses[place] = take_rows(X, np.append(asked, pool[place])), 0
         for answer, chance in zip(model.classes_, probabilities[place], strict=True):
             if chance > 0:
                 refitted = fresh_copy(model).fit(rows, np.append(answers, answer))
