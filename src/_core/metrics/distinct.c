@@ -6,6 +6,8 @@
 
 enum {
     FIRST_BITS = 10,
+    CACHED_BITS = 14,
+    AHEAD = 24,
     LARGEST_SLAB = 1 << 18
 };
 
@@ -49,11 +51,16 @@ GJ_INLINE uint64_t key_of(const distinct_job *job, int64_t record)
     return key ^ word_of(bytes + at, job->width - at);
 }
 
+GJ_INLINE uint64_t home_of(const distinct_job *job, uint64_t key)
+{
+    return mixed(key) >> (64 - job->bits);
+}
+
 /* The record's slot, or the free one that it would take. */
 GJ_INLINE slot *find(const distinct_job *job, int64_t record, uint64_t key)
 {
     const uint64_t mask = (UINT64_C(1) << job->bits) - 1;
-    for (uint64_t at = mixed(key) >> (64 - job->bits);; at = (at + 1) & mask) {
+    for (uint64_t at = home_of(job, key);; at = (at + 1) & mask) {
         slot *next = &job->slots[at];
         if (next->code < 0 ||
             (next->key == key &&
@@ -67,8 +74,12 @@ GJ_INLINE slot *find(const distinct_job *job, int64_t record, uint64_t key)
 static void look_up(void *shared, gj_chunk chunk)
 {
     const distinct_job job = *(distinct_job *)shared;
-    for (int64_t record = job.begin + chunk.begin; record < job.begin + chunk.end; record++)
+    const int64_t end = job.begin + chunk.end;
+    for (int64_t record = job.begin + chunk.begin; record < end; record++) {
+        if (job.bits > CACHED_BITS && record + AHEAD < end)
+            __builtin_prefetch(job.slots + home_of(&job, key_of(&job, record + AHEAD)));
         job.codes[record] = find(&job, record, key_of(&job, record))->code;
+    }
 }
 
 static gj_status resize(gj_context *ctx, distinct_job *job, gj_mark before, int bits,
@@ -101,7 +112,7 @@ static gj_status number(gj_context *ctx, distinct_job *job, int64_t count, int64
             if (job->codes[record] >= 0)
                 continue;
             /* A small table is kept all but empty, since a collision costs a wrong branch. */
-            if (found > (INT64_C(1) << job->bits) / (job->bits < 15 ? 16 : 2))
+            if (found > (INT64_C(1) << job->bits) / (job->bits <= CACHED_BITS ? 16 : 2))
                 GJ_TRY(resize(ctx, job, mark, job->bits + (job->bits < 20 ? 2 : 1), found));
             const uint64_t key = key_of(job, record);
             slot *own = find(job, record, key);

@@ -52,7 +52,7 @@ def rows_seen_by_last_step(model: Any, X: Any) -> Any:
 
 
 def metric_of(model: Any) -> tuple[Any, dict[str, Any]]:
-    """The metric that a clusterer works under, or for ROCK's own the nearest, and its parameters."""
+    """A clusterer's metric and its parameters. Hamming's stands in for ROCK's own."""
     step = last_step(model)
     if str(getattr(step, "affinity", "")).startswith("precomputed"):
         raise ValueError("Scores need rows or distances, but the model takes affinities.")
