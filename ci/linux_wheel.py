@@ -10,13 +10,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from targets import DEPENDENCIES, SMOKE_TOOLS, TEST_TOOLS, Target
+from targets import OLDEST, SMOKE_TOOLS, TEST_TOOLS, Target
 from tools import BUILD, BUILD_TOOLS, PROJECT, Word, announce, apt, conda, python_tools, run
 
 WHEELS = BUILD / "wheels"
 MOST_BYTES = 5_000_000
-OLDEST = [requirement.replace(">=", "~=") + ".0" for requirement in DEPENDENCIES]
-OLDEST += ["pyarrow<22"]  # it does not declare that later releases need NumPy 2
 
 
 def build(target: Target, *options: Word) -> Path:

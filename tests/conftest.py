@@ -47,6 +47,8 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.path.is_relative_to(TESTS / "c"):
             item.add_marker(pytest.mark.xdist_group("one build folder"))
+        if support.quick and item.path == TESTS / "on_dask/test_workers.py":
+            item.add_marker(pytest.mark.skip("starts other processes"))
 
 
 def best_simd():
