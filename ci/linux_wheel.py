@@ -5,16 +5,20 @@ commit.
 """
 
 import os
+import re
 import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-from targets import OLDEST, SMOKE_TOOLS, TEST_TOOLS, Target
+from targets import DEPENDENCIES, SMOKE_TOOLS, TEST_TOOLS, Target
 from tools import BUILD, BUILD_TOOLS, PROJECT, Word, announce, apt, conda, python_tools, run
 
 WHEELS = BUILD / "wheels"
 MOST_BYTES = 5_000_000
+FLOORS = [line for line in DEPENDENCIES if re.fullmatch(r"(numpy|scipy)>=[\d.]+", line)]
+# pyarrow does not declare that its later releases need NumPy 2.
+OLDEST = [*(floor.replace(">=", "~=") + ".0" for floor in FLOORS), "pyarrow<22"]
 
 
 def build(target: Target, *options: Word) -> Path:

@@ -10,8 +10,6 @@ from tools import BUILD, PROJECT, ROOT, Variables, Word, announce, apt, conda, p
 
 TARGETS = BUILD / "targets"
 DEPENDENCIES = PROJECT["project"]["dependencies"]
-OLDEST = [requirement.replace(">=", "~=") + ".0" for requirement in DEPENDENCIES]
-OLDEST += ["pyarrow<22"]  # it does not declare that later releases need NumPy 2
 TEST_TOOLS = PROJECT["project"]["optional-dependencies"]["test"]
 SMOKE_TOOLS = PROJECT["dependency-groups"]["smoke"]
 # From conda's names for platforms to uv's.

@@ -111,8 +111,10 @@ def build_c(name: str, *options: Word, env: Variables | None = None) -> Path:
     """Builds the library and its tests in a folder that is kept, so only changes compile again."""
     announce(f"Compiling the C library and its tests: {name}")
     folder = BUILD / name
-    setup = ["setup", "--reconfigure", folder, "-Dpython=false", "-Dtests=true"]
-    python_tools().run("meson", *setup, "-Ddefault_library=both", *options, env=env, quiet=True)
+    setup = ["setup", "--reconfigure", folder, ROOT, "-Dpython=false", "-Dtests=true"]
+    setup += ["-Ddefault_library=both", *options]
+    # Meson's probes of zig leave a file where they run.
+    python_tools().run("meson", *setup, env=env, cwd=BUILD, quiet=True)
     python_tools().run("ninja", "--quiet", "-k0", "-C", folder, env=env, quiet=True)
     return folder
 

@@ -6,7 +6,7 @@ Like the released wheel, this build is by Clang and uses the Universal C Runtime
 import sys
 from pathlib import Path
 
-from targets import OLDEST, TEST_TOOLS, Target, zig_clang
+from targets import DEPENDENCIES, TEST_TOOLS, Target, zig_clang
 from tools import BUILD, STRICT, apt, build_c, run, test_c
 
 WINE = {"WINEPREFIX": str(BUILD / "wine"), "WINEDEBUG": "-all"}
@@ -20,8 +20,7 @@ def main(*arguments: str) -> None:
 
     # Later versions ask for a system service that Wine 8 lacks.
     target = Target("windows", "python=3.11", "win-64")
-    # Before NumPy 2, the default integer on Windows has 32 bits.
-    target.install(*OLDEST, *TEST_TOOLS)
+    target.install(*DEPENDENCIES, *TEST_TOOLS)
     target.link_gunjip(library, *compiler.cc, linking=[target.prefix / "libs/python3.lib"])
     # Polars, like all Rust, draws random numbers from a library that Wine 8 lacks.
     shim = target.prefix / "bcryptprimitives.dll"

@@ -21,6 +21,13 @@ def blobs(rng, n, d, k=8, spread=6.0):
     return rng.normal(size=(n, d)) + spread * rng.normal(size=(k, d))[rng.integers(k, size=n)]
 
 
+def sparse_rows(rng, shape, density):
+    """A CSR array of uniform values. SciPy's own maker of these differs between its versions."""
+    from scipy.sparse import csr_array
+
+    return csr_array(rng.random(shape) * (rng.random(shape) < density))
+
+
 SHAPES = {
     "blobs": blobs,
     "uniform": lambda rng, n, d: rng.random((n, d)),
