@@ -161,19 +161,11 @@ def is_sparse(X: Any) -> bool:
     return sparse is not None and bool(sparse.issparse(X))
 
 
-def refuse_dask(X: Any, name: str) -> None:
-    if hasattr(type(X), "__dask_graph__"):
-        raise TypeError(
-            f"{name} is a Dask collection, which would be pulled into memory. Use gunjip.dask, "
-            "which has estimators and apply, or call compute() on it first."
-        )
-
-
 def cells_of(X: Any, name: str) -> tuple[NDArray[Any], NDArray[np.object_] | None]:
     """A plain array of any dtype, and the names of its columns if it had any."""
     if type(X) is np.ndarray and X.dtype.names is None:
         return X, None
-    refuse_dask(X, name)
+    tables.refuse_dask(X, name)
     if (table := tables.read(X, name)) is not None:
         return table
     if isinstance(X, np.ndarray) and X.dtype.names and X.ndim == 1:

@@ -21,8 +21,17 @@ def read(X: Any, name: str) -> tuple[NDArray[Any], NDArray[np.object_] | None] |
     return None if frame is None else (_cells(frame, name), column_names(frame.columns))
 
 
+def refuse_dask(X: Any, name: str) -> None:
+    if hasattr(type(X), "__dask_graph__"):
+        raise TypeError(
+            f"{name} is a Dask collection, which would be pulled into memory. Use gunjip.dask, "
+            "which has estimators and apply, or call compute() on it first."
+        )
+
+
 def as_frame(X: Any) -> Any:
     """The narwhals view of a pandas, Polars or Arrow table; None for anything else."""
+    refuse_dask(X, "X")
     if not hasattr(type(X), "columns"):
         return None
     import narwhals as nw

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from gunjip import _core
 from gunjip._base import runtime
 from gunjip._base.errors import warn
-from gunjip._base.inputs import Data, dense_floats, is_sparse, refuse_dask
+from gunjip._base.inputs import Data, dense_floats, is_sparse
 from gunjip._base.state import Part
+from gunjip._base.tables import refuse_dask
 from gunjip.distance import _metrics
 from gunjip.distance._categories import Coding, Table
 from gunjip.distance._sequences import read_series, read_strings
