@@ -1,6 +1,6 @@
 /* Clusters six points, then assigns a new one.
  *
- *     cc kmeans.c -lgunjip -o kmeans */
+ *     cc kmeans.c $(pkg-config --cflags --libs gunjip) -o kmeans */
 #include <stdio.h>
 
 #include <gunjip/gunjip.h>

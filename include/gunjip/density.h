@@ -37,6 +37,20 @@ GJ_API gj_status gj_index_set_weights(gj_context *ctx, gj_index *index, const do
 GJ_API gj_status gj_kernel_density(gj_context *ctx, const gj_index *index, const gj_items *queries,
                                    const gj_density_options *options, double *log_densities);
 
+/** The cells of a grid that hold rows. The caller owns the arrays. */
+typedef struct {
+    const double *edges;    /**< Each column's, rising, one column after another. */
+    const int64_t *offsets; /**< Into `edges`: one more than the columns. */
+    int64_t n_cells;
+    const int32_t *cells; /**< Each one's bin in each column, in lexicographic order. */
+    const double *log_densities;
+} gj_histogram;
+
+/** The log density of each dense row's cell, or minus infinity. A bin holds its lower edge, and a
+ * column's last bin both. Takes O(cols * log(n_cells)) a row. */
+GJ_API gj_status gj_histogram_density(gj_context *ctx, const gj_histogram *histogram,
+                                      const gj_matrix *x, double *log_densities);
+
 typedef struct {
     double bandwidth;
     bool gaussian;          /**< Otherwise the kernel is flat, and includes its edge. */

@@ -104,6 +104,35 @@ typedef struct {
 GJ_API gj_status gj_hdbscan(gj_context *ctx, const double *linkage, int64_t n,
                             const gj_hdbscan_options *options, gj_hdbscan_result *result);
 
+/** What placing new items needs of a fit. The caller owns the arrays. */
+typedef struct {
+    int64_t min_samples, n_clusters;
+    double alpha;
+    const int64_t *labels;
+    const double *core_distances; /**< One per item, as is `labels`. */
+    const double *reaches;        /**< One per cluster. */
+} gj_hdbscan_model;
+
+/** Each query takes the label of the item of least mutual reachability among its 2 * min_samples
+ * nearest, the nearer on a tie, or -1 if that is beyond the cluster's reach. Costs one search. */
+GJ_API gj_status gj_hdbscan_predict(gj_context *ctx, const gj_index *index,
+                                    const gj_hdbscan_model *model, const gj_items *queries,
+                                    int64_t *labels);
+
+/** Runs of a table's columns. The caller owns the arrays. */
+typedef struct {
+    int64_t count;
+    const int64_t *offsets; /**< count + 1, rising from 0 to the number of columns. */
+    /** One per column: a group costs the sum of its values times these. If null, it costs its
+     * greatest value. */
+    const double *factors;
+} gj_groups;
+
+/** For each row of a dense table of distances, the group of least cost, the first on a tie. This
+ * places new items as a linkage would. Reads the table once. */
+GJ_API gj_status gj_nearest_group(gj_context *ctx, const gj_groups *groups, const gj_matrix *table,
+                                  int64_t *labels);
+
 #ifdef __cplusplus
 }
 #endif

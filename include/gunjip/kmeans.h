@@ -90,6 +90,10 @@ GJ_API gj_status gj_kmeans_predict(gj_context *ctx, const gj_kmeans_model *model
 GJ_API gj_status gj_kmeans_transform(gj_context *ctx, const gj_kmeans_model *model,
                                      const gj_matrix *x, void *distances);
 
+/** Each row's distance to its nearest centre, at the cost of gj_kmeans_predict(). */
+GJ_API gj_status gj_kmeans_distances(gj_context *ctx, const gj_kmeans_model *model,
+                                     const gj_matrix *x, double *distances);
+
 /** What a fit over blocks asks of each block. */
 typedef struct {
     gj_kmeans_metric metric;

@@ -11,7 +11,8 @@ core_args = [
   gnu_flag + '-fno-trapping-math',
   '-DGJ_VERSION="@0@"'.format(meson.project_version()),
 ]
-if not get_option('python') and get_option('default_library') != 'static'
+static_only = with_python or meson.is_subproject() or get_option('default_library') == 'static'
+if not static_only
   core_args += '-DGJ_BUILDING_SHARED'
 endif
 core_includes = [public_includes, include_directories('.')]
@@ -43,9 +44,7 @@ foreach folder : [
   'retrieval',
   'predict',
 ]
-  if import('fs').exists(folder / 'meson.build')
-    subdir(folder)
-  endif
+  subdir(folder)
 endforeach
 
 instruction_sets = {'baseline': ['-DGJ_VECTOR_BYTES=16']}
@@ -70,16 +69,23 @@ foreach name, flags : instruction_sets
   )
 endforeach
 
+placement = {'install': not meson.is_subproject()}
+if with_python
+  placement += {'install_dir': package_dir / 'lib', 'install_tag': 'python-runtime'}
+endif
+if not static_only
+  placement += {'version': meson.project_version(), 'soversion': '0'}
+endif
 core = build_target(
   'gunjip',
   core_sources,
-  target_type: get_option('python') ? 'static_library' : 'library',
+  target_type: static_only ? 'static_library' : 'library',
   c_args: core_args,
   include_directories: core_includes,
   dependencies: core_dependencies,
   link_whole: simd_libraries,
   gnu_symbol_visibility: 'hidden',
-  install: not get_option('python'),
+  kwargs: placement,
 )
 
 gunjip_dep = declare_dependency(

@@ -1,6 +1,19 @@
 """Fast, exact clustering with scikit-learn's interface."""
 
-from gunjip import _core, cluster, datasets, density, distance, mixture, neighbors, outlier
+from gunjip import (
+    _core,
+    cluster,
+    datasets,
+    density,
+    distance,
+    metrics,
+    mixture,
+    neighbors,
+    outlier,
+    saving,
+    selection,
+    workflows,
+)
 from gunjip._base.config import show_config
 from gunjip._base.errors import ConvergenceWarning, NotFittedError
 from gunjip._base.runtime import threads
@@ -39,6 +52,20 @@ from gunjip.distance import (
     set_distance,
     similarity_to_distance,
 )
+from gunjip.metrics import (
+    adjusted_mutual_info_score,
+    adjusted_rand_score,
+    calinski_harabasz_score,
+    contingency_matrix,
+    davies_bouldin_score,
+    dbcv_score,
+    matched_accuracy,
+    mutual_info_score,
+    normalized_mutual_info_score,
+    rand_score,
+    silhouette_samples,
+    silhouette_score,
+)
 from gunjip.mixture import BayesianGaussianMixture, GaussianMixture
 from gunjip.neighbors import KDTree, NearestNeighbors
 from gunjip.outlier import (
@@ -52,6 +79,17 @@ from gunjip.outlier import (
     OneClassSVM,
     ReconstructionDetector,
     choose_threshold,
+)
+from gunjip.saving import NativeModel, get_include, get_library_dir, load, save
+from gunjip.selection import choose_eps, choose_k, compare
+from gunjip.workflows import (
+    ClusterIndex,
+    TableEncoder,
+    profile_clusters,
+    propagate_labels,
+    query_samples,
+    representatives,
+    segment_colors,
 )
 
 __version__ = _core.version()
@@ -71,6 +109,7 @@ __all__ = [
     "BisectingKMeans",
     "CentroidDetector",
     "Chameleon",
+    "ClusterIndex",
     "ConvergenceWarning",
     "DensityDetector",
     "DivisiveClustering",
@@ -89,6 +128,7 @@ __all__ = [
     "MeanShift",
     "MinCovDet",
     "MiniBatchKMeans",
+    "NativeModel",
     "NearestNeighbors",
     "NotFittedError",
     "OneClassSVM",
@@ -96,24 +136,53 @@ __all__ = [
     "SelfOrganizingMap",
     "SequentialClustering",
     "SpectralClustering",
+    "TableEncoder",
+    "adjusted_mutual_info_score",
+    "adjusted_rand_score",
+    "calinski_harabasz_score",
+    "choose_eps",
+    "choose_k",
     "choose_threshold",
     "cluster",
+    "compare",
+    "contingency_matrix",
     "datasets",
+    "davies_bouldin_score",
+    "dbcv_score",
     "density",
     "distance",
     "distance_to_similarity",
     "estimate_bandwidth",
+    "get_include",
+    "get_library_dir",
     "kmeans_plusplus",
     "linkage",
+    "load",
     "load_penguins",
     "make_blobs",
     "make_moons",
+    "matched_accuracy",
+    "metrics",
     "mixture",
+    "mutual_info_score",
     "neighbors",
+    "normalized_mutual_info_score",
     "outlier",
     "pairwise_distances",
+    "profile_clusters",
+    "propagate_labels",
+    "query_samples",
+    "rand_score",
+    "representatives",
+    "save",
+    "saving",
+    "segment_colors",
+    "selection",
     "set_distance",
     "show_config",
+    "silhouette_samples",
+    "silhouette_score",
     "similarity_to_distance",
     "threads",
+    "workflows",
 ]

@@ -103,7 +103,9 @@ def one_row_from_c():
         ["compile", "-C", build],
     ):
         subprocess.run(["meson", *command], check=True, capture_output=True)
-    return float(subprocess.check_output([build / "tests/c/one_row"])) / 1e6
+    return [
+        float(word) / 1e6 for word in subprocess.check_output([build / "tests/c/one_row"]).split()
+    ]
 
 
 def geometric_mean(ratios):
@@ -147,7 +149,7 @@ def main(words):
                 our_import=duration(import_seconds("gunjip")),
                 their_import=duration(import_seconds("sklearn.cluster")),
                 interrupt=duration(interrupt_delay()),
-                one_row=duration(one_row_from_c()),
+                one_row=[duration(seconds) for seconds in one_row_from_c()],
             )
         )
     (ROOT / "docs" / "performance.md").write_text(page, encoding="utf-8")

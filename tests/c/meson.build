@@ -17,9 +17,6 @@ foreach name : [
   'blocks',
   'model',
 ]
-  if not import('fs').exists('test_' + name + '.c')
-    continue
-  endif
   program = executable(
     'test_' + name,
     'test_' + name + '.c',

@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
-from support import SHAPES, blobs
+from support import SHAPES, blobs, sparse_rows
 
 import gunjip
 from gunjip import KMedoids, pairwise_distances
@@ -103,7 +102,7 @@ def test_no_swap_is_left_with_more_medoids_than_lanes(shape, simd, monkeypatch):
 
 
 def test_sparse_rows_and_lopsided_tables():
-    X = sparse.random_array((150, 900), density=0.02, rng=0).tocsr()
+    X = sparse_rows(np.random.default_rng(0), (150, 900), 0.02)
     model = KMedoids(5, "cosine", random_state=0).fit(X)
     check_optimum(model, X, pairwise_distances(X, metric="cosine"), np.ones(150))
     table = np.random.default_rng(0).random((150, 150))

@@ -6,7 +6,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 from sklearn import metrics as reference
-from support import SHAPES, blobs, in_child, linux_only
+from support import SHAPES, blobs, in_child, linux_only, sparse_rows
 
 import gunjip
 
@@ -54,7 +54,7 @@ def test_euclidean_silhouettes_follow_the_definition(shape, d, dtype, simd):
 def cases():
     rng = np.random.default_rng(0)
     X = blobs(rng, 211, 6)
-    thin = sparse.random_array((211, 300), density=0.03, rng=rng, format="csr")
+    thin = sparse_rows(rng, (211, 300), 0.03)
     words = ["".join(rng.choice(list("abc"), rng.integers(1, 9))) for _ in range(211)]
     gaps = np.where(rng.random(X.shape) < 0.3, np.nan, X)
     gaps[5] = np.nan

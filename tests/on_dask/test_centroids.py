@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
-from support import SHAPES, blobs
+from support import SHAPES, blobs, sparse_rows
 
 import gunjip
 import gunjip.dask
@@ -50,7 +50,7 @@ def test_empty_clusters_take_the_rows_that_they_take_locally(seed, metric, chopp
 
 
 def test_sparse_blocks():
-    X = sparse.random_array((400, 30), density=0.2, format="csr", rng=0)
+    X = sparse_rows(np.random.default_rng(0), (400, 30), 0.2)
     parts = da.from_array(X.toarray(), (90, 30)).map_blocks(sparse.csr_array)
     assert_same_kmeans(X, parts, n_clusters=4, init=X[:4].toarray())
     assert gunjip.dask.Birch().fit(parts).subcluster_weights_.sum() == 400

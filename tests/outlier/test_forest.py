@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
 from sklearn import ensemble
 from sklearn.metrics import roc_auc_score
+from support import sparse_rows
 
 from gunjip import IsolationForest
 
@@ -75,7 +75,7 @@ def test_scores_are_distributed_as_scikit_learns():
 
 
 def test_very_sparse_rows_give_the_dense_forest():
-    X = sparse.random_array((400, 900), density=0.004, rng=np.random.default_rng(0))
+    X = sparse_rows(np.random.default_rng(0), (400, 900), 0.004)
     for params in ({}, {"max_features": 0.3, "bootstrap": True}):
         model = IsolationForest(n_estimators=9, random_state=0, **params)
         assert_array_equal(

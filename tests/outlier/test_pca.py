@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg, sparse
 from sklearn import decomposition
+from support import sparse_rows
 
 from gunjip import PCA
 
@@ -62,7 +63,7 @@ def test_columns_beyond_one_band_are_all_multiplied():
 
 @pytest.mark.parametrize("shape", [(300, 40), (200, 700)])
 def test_sparse_rows_give_the_dense_components(shape):
-    X = sparse.random_array(shape, density=0.05, rng=np.random.default_rng(0)).tocsr()
+    X = sparse_rows(np.random.default_rng(0), shape, 0.05)
     theirs = decomposition.PCA(3, svd_solver="full").fit(X.toarray())
     assert_agrees(PCA(3).fit(X), theirs, X, X.toarray())
 

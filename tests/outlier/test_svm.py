@@ -5,6 +5,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn import svm
 from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
+from support import sparse_rows
 
 from gunjip import ConvergenceWarning, OneClassSVM
 
@@ -81,7 +82,7 @@ def test_precomputed_and_callable_kernels_give_the_named_result():
 
 def test_sparse_rows_with_a_column_of_times_lose_no_accuracy():
     rng = np.random.default_rng(0)
-    X = sparse.random_array((300, 200), density=0.02, rng=rng).toarray()
+    X = sparse_rows(rng, (300, 200), 0.02).toarray()
     X[:, 7] = 1.7e9 + rng.normal(size=300)
     model = OneClassSVM(gamma=0.5, nu=0.2).fit(sparse.csr_array(X))
     table = np.exp(-0.5 * cdist(X, X, "sqeuclidean"))

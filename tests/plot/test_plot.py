@@ -12,6 +12,7 @@ from matplotlib import pyplot
 from matplotlib.colors import to_hex
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy
+from scipy.integrate import trapezoid
 from scipy.spatial.distance import cdist
 from support import KINDS, as_matrices, in_child, three_ellipses
 
@@ -186,7 +187,7 @@ def test_the_parts_of_a_density_add_up_to_it(model):
     model.fit(X[:30, :1], sample_weight=1 + np.arange(30) % 3)
     *parts, whole = plot.density_1d(model, X[:30, 0]).lines
     assert_allclose(sum(part.get_ydata() for part in parts), whole.get_ydata(), rtol=2e-3)
-    assert np.trapezoid(whole.get_ydata(), whole.get_xdata()) == pytest.approx(1, abs=0.03)
+    assert trapezoid(whole.get_ydata(), whole.get_xdata()) == pytest.approx(1, abs=0.03)
 
 
 def test_a_density_of_many_rows_is_drawn_as_it_is():

@@ -142,6 +142,16 @@ void gj_keep(gj_context *ctx, gj_mark mark, gj_keeper *keeper)
     ctx->newest = mark;
 }
 
+void *gj_hold(gj_context *ctx, gj_keeper *keeper, int64_t count, size_t size)
+{
+    gj_allocation *const own = ctx->newest;
+    ctx->newest = keeper->newest;
+    void *block = gj_alloc(ctx, count, size);
+    *keeper = (gj_keeper){ctx->options.allocator, ctx->newest};
+    ctx->newest = own;
+    return block;
+}
+
 void gj_free_kept(gj_keeper keeper)
 {
     free_down_to(&keeper.allocator, keeper.newest, NULL);

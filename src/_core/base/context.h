@@ -80,6 +80,9 @@ typedef struct {
 /* Hands over what was allocated since `mark`, of which there must be something. */
 void gj_keep(gj_context *ctx, gj_mark mark, gj_keeper *keeper);
 
+/* Allocates straight into a keeper, which may be all zero at first. */
+void *gj_hold(gj_context *ctx, gj_keeper *keeper, int64_t count, size_t size);
+
 /* By value, since the keeper may lie in the memory that it holds. */
 void gj_free_kept(gj_keeper keeper);
 

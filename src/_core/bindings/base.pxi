@@ -137,7 +137,9 @@ cdef class Matrix:
             narrow = values
             self.view.values, self.view.type = &narrow[0, 0], GJ_FLOAT32
         else:
-            wide = values
+            # On Windows and Apple silicon, NumPy passes long double off as equal to float64.
+            is_alias = values.dtype.char == "g" and values.itemsize == 8
+            wide = values.view(np.float64) if is_alias else values
             self.view.values, self.view.type = &wide[0, 0], GJ_FLOAT64
         self.view.rows, self.view.cols = values.shape
         row_step, col_step = values.strides
@@ -217,7 +219,7 @@ cdef void *start_of(array, int64_t count, bytes codes, int size, int flags) exce
 
 
 cdef const double *doubles(array, int64_t count) except? NULL:
-    return <const double *>start_of(array, count, b"d", 8, 0)
+    return <const double *>start_of(array, count, b"dg", 8, 0)
 
 
 cdef const int64_t *longs(array, int64_t count) except? NULL:

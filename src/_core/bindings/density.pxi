@@ -11,7 +11,14 @@ cdef extern from "gunjip/density.h" nogil:
         const gj_matrix *seeds
         double min_bin_weight
         int64_t max_iter
+    ctypedef struct gj_histogram:
+        const double *edges
+        const int64_t *offsets
+        int64_t n_cells
+        const int32_t *cells
+        const double *log_densities
 
+    gj_status gj_histogram_density(gj_context *, const gj_histogram *, const gj_matrix *, double *)
     gj_status gj_index_set_weights(gj_context *, gj_index *, const double *)
     gj_status gj_kernel_density(gj_context *, const gj_index *, const gj_items *,
                                 const gj_density_options *, double *)
@@ -55,3 +62,18 @@ def mean_shift(Context ctx not None, Matrix x not None, weights, *, bandwidth, g
         status = gj_mean_shift(ctx.handle, &x.view, masses, &options, out, &count, &n_iter)
     ctx.check(status)
     return modes[:count].copy(), n_iter
+
+
+def histogram_density(Context ctx not None, Matrix x not None, *, edges, offsets, cells,
+                      log_densities):
+    cdef int64_t count = len(log_densities), cols = x.view.cols
+    cdef gj_histogram grid = gj_histogram(
+        doubles(edges, offsets[cols]), longs(offsets, cols + 1), count,
+        <const int32_t *>start_of(cells, count * cols, b"il", 4, 0), doubles(log_densities, count))
+    found = np.empty(x.view.rows)
+    cdef double *out = out_doubles(found, x.view.rows)
+    cdef gj_status status
+    with nogil:
+        status = gj_histogram_density(ctx.handle, &grid, &x.view, out)
+    ctx.check(status)
+    return found

@@ -1,3 +1,4 @@
 core_sources += files(
+  'histogram.c',
   'kernel_density.c',
 )

@@ -54,6 +54,8 @@ typedef struct {
     /* out[i] += the sum of scales[j] * values[i][j]^2, over whole padded rows. */
     void (*add_squares)(const double *values, int64_t rows, int64_t stride, const double *scales,
                         double *out);
+    /* Of one or more values, none NaN. */
+    double (*least)(const double *values, int64_t count);
 } gj_product_kernels;
 GJ_DISPATCH(gj_product_kernels)
 

@@ -257,10 +257,25 @@ static void add_squares(const double *values, int64_t rows, int64_t stride, cons
     }
 }
 
+static double least(const double *values, int64_t count)
+{
+    vd lanes = vd_all(values[0]);
+    int64_t i = 0;
+    for (; i + VD_LANES <= count; i += VD_LANES)
+        lanes = vd_min(lanes, vd_load(values + i));
+    double found = values[0];
+    for (int lane = 0; lane < VD_LANES; lane++)
+        found = GJ_MIN(found, lanes[lane]);
+    for (; i < count; i++)
+        found = GJ_MIN(found, values[i]);
+    return found;
+}
+
 const gj_product_kernels GJ_THIS_ISA(gj_product_kernels) = {
     .of = {[GJ_FLOAT32] = {center_floats, multiply_floats, accumulate_floats},
            [GJ_FLOAT64] = {center_doubles, multiply_doubles, accumulate_doubles}},
     .squared_distances = squared_distances,
     .sparse_multiply = sparse_multiply,
     .add_squares = add_squares,
+    .least = least,
 };

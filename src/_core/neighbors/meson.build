@@ -1,5 +1,6 @@
 core_sources += files(
   'copies.c',
+  'groups.c',
   'index.c',
   'labels.c',
   'nearest.c',

@@ -199,8 +199,8 @@ static bool are_the_items(const gj_index *index, const gj_items *queries)
            x->cols == own->cols && x->stride == own->stride;
 }
 
-static gj_status nearest(gj_context *ctx, const gj_index *index, const gj_items *queries, int64_t k,
-                         int64_t *indices, gj_type type, void *distances)
+gj_status gj_nearest_items(gj_context *ctx, const gj_index *index, const gj_items *queries,
+                           int64_t k, int64_t *indices, gj_type type, void *distances)
 {
     GJ_TRY(gj_check_k(ctx, index, k, !queries));
     GJ_REQUIRE(ctx, indices && (unsigned)type <= GJ_FLOAT64,
@@ -217,5 +217,5 @@ static gj_status nearest(gj_context *ctx, const gj_index *index, const gj_items 
 gj_status gj_index_nearest(gj_context *ctx, const gj_index *index, const gj_items *queries,
                            int64_t k, int64_t *indices, gj_type type, void *distances)
 {
-    return GJ_PUBLIC_CALL(ctx, nearest(ctx, index, queries, k, indices, type, distances));
+    return GJ_PUBLIC_CALL(ctx, gj_nearest_items(ctx, index, queries, k, indices, type, distances));
 }

@@ -31,6 +31,10 @@ gj_status gj_find_nearest(gj_context *ctx, gj_search *search, const gj_nearest_q
 bool gj_write_nearest(const gj_space *space, const gj_keyed *nearest, int64_t count, int32_t self,
                       int64_t k, int64_t *indices, gj_type type, void *distances);
 
+/* gj_index_nearest(), within another call. */
+gj_status gj_nearest_items(gj_context *ctx, const gj_index *index, const gj_items *queries,
+                           int64_t k, int64_t *indices, gj_type type, void *distances);
+
 /* Refuses a `k` that the index cannot serve, with or without each query's own item. */
 gj_status gj_check_k(gj_context *ctx, const gj_index *index, int64_t k, bool without_self);
 

@@ -60,9 +60,11 @@ def _put_together(kind: str, fields: dict[str, Any]) -> Any:
         model = blank(kind.removeprefix("gunjip."))
         model._restore(fields)
         return model
-    if kind.startswith("csr_"):
+    if kind in ("csr_matrix", "csr_array"):
         arrays = (fields["data"], fields["indices"], fields["indptr"])
-        return getattr(importlib.import_module("scipy.sparse"), kind)(arrays, fields["shape"])
+        matrix = getattr(importlib.import_module("scipy.sparse"), kind)(arrays, fields["shape"])
+        matrix.check_format(full_check=True)
+        return matrix
     if kind == "floats":
         return fields["values"].tolist()
     values = [fields[name] for name in sorted(fields, key=lambda name: (len(name), name))]
@@ -111,9 +113,11 @@ def unpack(state: State) -> dict[str, Any]:
         name: a.item() if a.ndim == 0 else a if a.flags.aligned else a.copy()
         for name, a in state["arrays"].items()
     }
-    found |= state["extras"]
-    for prefix in [name for name in found if name.endswith("/")]:
-        kind = found.pop(prefix)
-        fields = {n[len(prefix) :]: found.pop(n) for n in list(found) if n.startswith(prefix)}
-        found[prefix[:-1]] = _put_together(kind, fields)
-    return {**state["params"], **found}
+    fields: dict[str, State] = {"": {}}
+    # A structure's name follows its fields, so each is whole by the time that it is put together.
+    for name, value in (state["extras"] | found).items():
+        if name.endswith("/"):
+            name, value = name[:-1], _put_together(value, fields.pop(name[:-1], {}))
+        owner, _, field = name.rpartition("/")
+        fields.setdefault(owner, {})[field] = value
+    return {**state["params"], **fields[""]}

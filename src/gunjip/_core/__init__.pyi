@@ -13,6 +13,7 @@ from .model import *
 from .neighbors import *
 from .neural import *
 from .outlier import *
+from .placing import *
 from .retrieval import *
 from .search import *
 from .shapes import *

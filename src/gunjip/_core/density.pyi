@@ -1,3 +1,7 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
 from .base import Context, Matrix, _Doubles
 from .distance import Items
 from .neighbors import Index
@@ -26,3 +30,4 @@ def mean_shift(
     min_bin_weight: float,
     max_iter: int,
 ) -> tuple[_Doubles, int]: ...
+def histogram_density(ctx: Context, x: Matrix, **grid: NDArray[Any]) -> _Doubles: ...

@@ -127,11 +127,7 @@ class AgglomerativeClustering(MetricHierarchy):
             matrix, np.nextafter(self.distance_threshold or 0, -1)
         )
         labels, depths = cut_tree(matrix, count)
-        shares = (
-            np.ldexp(1.0, depths.min() - depths)
-            if self.linkage in ("weighted", "median")
-            else sizes
-        )
+        shares = np.exp2(depths.min() - depths) if self.linkage in ("weighted", "median") else sizes
         whole = self.compute_full_tree
         if isinstance(whole, str):
             whole = self.n_clusters is None or count < max(100, items.count / 50)

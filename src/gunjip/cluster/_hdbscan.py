@@ -267,21 +267,10 @@ class HDBSCAN(Hierarchy, MetricModel):
         """
         self._check_fitted()
         rows, special = self._finite_rows(X, self._space.name)
-        reach = self._reach
         with self._new_items(rows) as queries, self._context() as ctx:
             # Sparse distances need list no more than the fit did.
-            wanted = reach["k"] * (
-                1 if self._items.source is None and is_sparse(queries.source) else 2
-            )
-            gaps, near = self._items.index(ctx, self._space).nearest(
-                ctx, queries.core, min(wanted, len(reach["cores"])), np.dtype(np.float64)
-            )
-        costs = np.maximum(
-            np.maximum(gaps / reach["alpha"], reach["cores"][near]), gaps[:, [reach["k"] - 1]]
-        )
-        best = np.arange(len(costs)), costs.argmin(axis=1)
-        labels = reach["labels"][near[best]]
-        labels[costs[best] > np.append(reach["limits"], 0)[labels] * (1 + 1e-12)] = -1
+            index = self._items.index(ctx, self._space)
+            labels = _core.hdbscan_predict(ctx, index, queries.core, self._reach)
         return _spread(labels, special, _INFINITE, _MISSING)
 
 

@@ -1,13 +1,13 @@
 """Placing new items in the clusters of a hierarchy, as its linkage would."""
 
 import itertools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gunjip import _core
-from gunjip._base.inputs import is_sparse
+from gunjip._base.inputs import Data, is_sparse
 from gunjip._base.state import Part
 from gunjip.cluster._dendrogram import Hierarchy, Labels
 from gunjip.distance._model import MetricModel
@@ -18,13 +18,24 @@ from gunjip.neighbors._index import Searchable
 _CELLS = 1 << 21
 
 
+class Targets(NamedTuple):
+    """What new items are measured against, by cluster."""
+
+    items: Items | None  # None under precomputed distances
+    order: NDArray[np.int64]  # of the fitted items
+    groups: NDArray[np.int64]  # where each cluster starts, and the end
+    factors: (
+        NDArray[np.float64] | None
+    )  # of the distances in a cluster's sum; None for the greatest
+
+
 class Placement(Part):
     """A new item joins the cluster that it is closest to, as a cluster of one.
 
     `shares` weigh the items in their clusters' means. What a rule needs is made on first use.
     """
 
-    _prepared: tuple[Items | None, NDArray[Any], NDArray[Any]] | None = None
+    _targets: Targets | None = None
 
     def __init__(
         self,
@@ -39,34 +50,37 @@ class Placement(Part):
             None if space.name == "precomputed" else items.source, count=items.count
         )
 
-    def _prepare(self, space: Space) -> tuple[Items | None, NDArray[Any], NDArray[Any]]:
-        """What to measure against, its order by cluster, and a factor for each distance."""
+    def targets(self, space: Space) -> Targets:
+        if self._targets is None:
+            self._targets = self._prepare(space)
+        return self._targets
+
+    def _prepare(self, space: Space) -> Targets:
         shares = np.ones(len(self.labels)) if self.shares is None else self.shares
         sizes = np.bincount(self.labels, shares)
         order = np.argsort(self.labels, kind="stable")
         order = order[shares[order] > 0]
         shares, source = shares / sizes[self.labels], self.items.source
         if self.method not in ("ward", "centroid", "median"):
-            return None if source is None else space.read(source[order]), order, shares[order]
+            return Targets(
+                None if source is None else space.read(source[order]),
+                order,
+                np.searchsorted(self.labels[order], np.arange(len(sizes) + 1)),
+                None if self.method == "complete" else shares[order],
+            )
         from scipy.sparse import csr_array
 
         means = csr_array((shares, (self.labels, np.arange(len(shares))))) @ source
-        return (
-            space.read(means),
-            order,
-            np.sqrt(sizes / (sizes + 1)) if self.method == "ward" else np.ones(len(sizes)),
-        )
+        factors = np.sqrt(sizes / (sizes + 1)) if self.method == "ward" else np.ones(len(sizes))
+        return Targets(space.read(means), order, np.arange(len(sizes) + 1), factors)
 
     def place(self, ctx: _core.Context, space: Space, queries: Items) -> Labels:
         if self.method == "single":
             return self.labels[
                 self.items.index(ctx, space).nearest(ctx, queries.core, 1, None)[1][:, 0]
             ]
-        if self._prepared is None:
-            self._prepared = self._prepare(space)
-        targets, order, factors = self._prepared
-        starts = np.flatnonzero(np.diff(self.labels[order], prepend=-1))
-        step = max(_CELLS // len(factors), 1)
+        targets, order, groups, factors = self.targets(space)
+        step = max(_CELLS // groups[-1], 1)
         if targets is None or queries.count > step:
             space.check(ctx, queries, len(self.labels))
         if targets is None and is_sparse(queries.source):
@@ -78,14 +92,7 @@ class Placement(Part):
             else:
                 block = queries if queries.count <= step else space.read(queries.source[begin:end])
                 table = table_of(ctx, space, block, targets)
-            if self.method == "complete":
-                costs = np.maximum.reduceat(table, starts, axis=1)
-            else:
-                costs = np.multiply(table, factors, out=None if targets is None else table)
-                costs = (
-                    np.add.reduceat(costs, starts, axis=1) if len(factors) > len(starts) else costs
-                )
-            labels[begin:end] = costs.argmin(axis=1)
+            labels[begin:end] = _core.nearest_group(ctx, groups, factors, Data(table).matrix())
         return labels
 
 

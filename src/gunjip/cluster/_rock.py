@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gunjip import _core
 from gunjip._base import rules, runtime
 from gunjip._base.errors import ConvergenceWarning, warn
-from gunjip._base.inputs import check_enough_rows, is_sparse, refuse_dask
+from gunjip._base.inputs import check_enough_rows, is_sparse
 from gunjip._base.roles import Clusterer
 from gunjip.distance._categories import Coding, Table
 from gunjip.distance._model import METRIC_RULES, MetricModel
@@ -21,7 +21,6 @@ _ROUNDING = 2.0**-48
 
 
 def _table_of(X: Any) -> Table:
-    refuse_dask(X, "X")
     if is_sparse(X):
         raise TypeError("For sparse rows, which are sets, give ROCK metric='jaccard'.")
     return Table(X, "X")

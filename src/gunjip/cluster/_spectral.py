@@ -272,4 +272,5 @@ class SpectralClustering(Clusterer):
             table = data.array()
             if rows is not None:
                 table = kernel_table(table, rows, affinity, self._rule["params"], self.n_jobs)
-        return np.asarray((table @ np.eye(self.labels_.max() + 1)[self.labels_]).argmax(axis=1))
+        members = self.labels_[:, None] == np.arange(self.labels_.max() + 1)
+        return np.asarray((table @ members.astype(np.float64)).argmax(axis=1))

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from gunjip import _core
 from gunjip._base import rules, runtime
 from gunjip._base.estimator import Estimator
 from gunjip._base.inputs import Data, as_repeats, checked_weights
@@ -130,13 +131,18 @@ class HistogramDensity(Estimator):
             _log_densities=np.log(shares) - volumes,
         )
 
+    def _grid(self) -> dict[str, NDArray[Any]]:
+        return {
+            "edges": np.concatenate(self.bin_edges_),
+            "offsets": np.cumsum([0, *map(len, self.bin_edges_)], dtype=np.int64),
+            "cells": self._cells,
+            "log_densities": self._log_densities,
+        }
+
     def score_samples(self, X: Any) -> NDArray[Any]:
         """The log density at each row; -inf in an empty cell or outside the grid."""
-        data = self._new_input(X)
-        bins, inside = _locate(self._rows(data), self.bin_edges_)
-        known, asked = _keys(self._cells, self.bin_edges_), _keys(bins, self.bin_edges_)
-        places = np.searchsorted(known[:-1], asked)
-        found = np.where(inside & (known[places] == asked), self._log_densities[places], -np.inf)
+        with self._new_input(X) as data, self._context() as ctx:
+            found = _core.histogram_density(ctx, data.matrix(), **self._grid())
         return found.astype(data.dtype, copy=False)
 
     def score(self, X: Any, y: Any = None) -> float:
@@ -172,4 +178,4 @@ def _keys(bins: NDArray[np.int32], edges: list[NDArray[np.float64]]) -> NDArray[
     sizes = [len(ends) - 1 for ends in edges]
     if len(sizes) < 32 and np.log2(sizes).sum() < 62:
         return np.asarray(np.ravel_multi_index(tuple(bins.T), sizes))
-    return np.ascontiguousarray(bins).view(f"V{4 * len(sizes)}")[:, 0]
+    return np.ascontiguousarray(bins, ">i4").view(f"V{4 * len(sizes)}")[:, 0]

@@ -97,11 +97,16 @@ def axes_of_scatter(
     axes[live, : len(values)] = vectors
     constant = np.flatnonzero(spreads == 0)[: count - wanted]
     axes[constant, len(values) + np.arange(len(constant))] = 1
-    if weak.any():
-        places = np.flatnonzero(weak)
-        values = values.copy()
+    values, strongest = values.copy(), values[:1]
+    for _ in range(3):
+        if not weak.any():
+            break
+        # Middling axes come along, since their own errors would leak into the weak ones.
+        places = np.flatnonzero(weak | (values < 1e-4 * strongest))
         values[places], turn = _leading(along(axes[:, places]), len(places))
         axes[:, places] = axes[:, places] @ turn
+        strongest = values[places[:1]]
+        weak = (values < 1e-9 * strongest) & (np.arange(len(values)) < count)
     values = np.concatenate([np.maximum(values, 0), np.zeros(len(constant))])
     order = np.argsort(-values, kind="stable")[:count]
     return values[order], axes[:, order]

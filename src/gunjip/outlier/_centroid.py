@@ -7,14 +7,13 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from gunjip import _core
 from gunjip._base import rules
 from gunjip._base.errors import ConvergenceWarning
 from gunjip._base.inputs import Data, dense_floats
 from gunjip.cluster import KMeans
-from gunjip.cluster._centroids import distances_to
+from gunjip.outlier._scores import by_blocks
 from gunjip.outlier._wrapper import ModelDetector, having, rare_groups
-
-_CELLS = 1 << 21
 
 
 class CentroidDetector(ModelDetector):
@@ -94,13 +93,8 @@ class CentroidDetector(ModelDetector):
         return {"model_": model, "centers_": centers[~rare], "_metric": str(metric)}
 
     def _scores(self, fitted: Mapping[str, Any], data: Data) -> NDArray[Any]:
-        centers, scores = fitted["centers_"], np.empty(data.n_rows, data.dtype)
-        step = max(_CELLS // len(centers), 1)
+        centers, metric = _core.Matrix(fitted["centers_"]), fitted["_metric"]
         with self._context() as ctx:
-            if data.n_rows > step:
-                data.check_values(ctx)
-            for first in range(0, data.n_rows, step):
-                block = Data(data.values[first : first + step])
-                table = distances_to(ctx, centers, fitted["_metric"], block)
-                scores[first : first + step] = -table.min(axis=1)
-        return scores
+            return -by_blocks(
+                data, lambda block, out: _core.kmeans_distances(ctx, centers, metric, block, out)
+            )

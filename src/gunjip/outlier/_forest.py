@@ -21,7 +21,9 @@ _COUNT_OR_SHARE = rules.integer(1) | rules.number(0, 1, closed="high")
 class Trees(Part):
     _forest: _core.Forest | None = None
 
-    def __init__(self, cols: int, nodes: dict[str, NDArray[Any]], forest: _core.Forest) -> None:
+    def __init__(
+        self, cols: int, nodes: dict[str, NDArray[Any]], forest: _core.Forest | None
+    ) -> None:
         self.cols, self.nodes, self._forest = cols, nodes, forest
 
     def __len__(self) -> int:

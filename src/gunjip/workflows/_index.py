@@ -180,5 +180,7 @@ class ClusterIndex(CentroidModel):
             )
             centers = self._centers()
             filed = self._filed.file(ctx, centers, self.labels_, self._fitted_metric)
-            n_probe = n_probe or max(math.isqrt(len(centers)) // 2, 8)
-            return filed.search(ctx, queries.matrix(), k, n_probe)
+            return filed.search(ctx, queries.matrix(), k, n_probe or self._default_probes())
+
+    def _default_probes(self) -> int:
+        return max(math.isqrt(len(self.cluster_centers_)) // 2, 8)

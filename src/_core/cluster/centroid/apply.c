@@ -53,6 +53,27 @@ gj_status gj_kmeans_predict(gj_context *ctx, const gj_kmeans_model *model, const
     return GJ_PUBLIC_CALL(ctx, predict(ctx, model, x, weights, labels, inertia));
 }
 
+static gj_status least_distances(gj_context *ctx, const gj_kmeans_model *model, const gj_matrix *x,
+                                 double *distances)
+{
+    GJ_REQUIRE(ctx, distances, "the output pointer is null");
+    gj_points points;
+    double *values;
+    GJ_TRY(prepare(ctx, model, x, &points, &values));
+    GJ_TRY(gj_nearest(ctx, &points, values, model->centers.rows, NULL, NULL, distances, NULL));
+    for (int64_t row = 0; row < x->rows; row++)
+        distances[row] = !points.scales       ? sqrt(distances[row])
+                         : points.scales[row] ? distances[row] / 2
+                                              : 1;
+    return GJ_OK;
+}
+
+gj_status gj_kmeans_distances(gj_context *ctx, const gj_kmeans_model *model, const gj_matrix *x,
+                              double *distances)
+{
+    return GJ_PUBLIC_CALL(ctx, least_distances(ctx, model, x, distances));
+}
+
 static gj_status transform(gj_context *ctx, const gj_kmeans_model *model, const gj_matrix *x,
                            void *distances)
 {

@@ -2,4 +2,5 @@ core_sources += files(
   'dbscan.c',
   'hdbscan.c',
   'mean_shift.c',
+  'placing.c',
 )
