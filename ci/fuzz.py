@@ -7,6 +7,7 @@ keeps what it finds in build/fuzz/corpus.
 import shutil
 import sys
 import tarfile
+from pathlib import Path
 
 from tools import BUILD, ROOT, announce, apt, plain, python_tools, run
 
@@ -27,10 +28,12 @@ def fuzz(seconds: str | None = None) -> None:
 
     corpus = FOLDER / ("corpus" if seconds else "seeds")
     shutil.rmtree(FOLDER / "seeds", ignore_errors=True)
+    corpus.mkdir(exist_ok=True)
     for path in ROOT.glob("tests/model/format_*.tar.gz"):
         with tarfile.open(path) as archive:
-            files = [file for file in archive if file.name.endswith(".gunjip")]
-            archive.extractall(corpus, files, filter="data")
+            for file in archive:
+                if file.name.endswith(".gunjip"):
+                    (corpus / Path(file.name).name).write_bytes(archive.extractfile(file).read())
     announce("Fuzzing")
     length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", "-runs=20000"]
     options = [*length, "-timeout=60", "-max_len=16384", f"-artifact_prefix={FOLDER}/"]

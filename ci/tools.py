@@ -112,9 +112,8 @@ def build_c(name: str, *options: Word, env: Variables | None = None) -> Path:
     announce(f"Compiling the C library and its tests: {name}")
     folder = BUILD / name
     setup = ["setup", "--reconfigure", folder, ROOT, "-Dpython=false", "-Dtests=true"]
-    setup += ["-Ddefault_library=both", *options]
     # Meson's probes of zig leave a file where they run.
-    python_tools().run("meson", *setup, env=env, cwd=BUILD, quiet=True)
+    python_tools().run("meson", *setup, *options, env=env, cwd=BUILD, quiet=True)
     python_tools().run("ninja", "--quiet", "-k0", "-C", folder, env=env, quiet=True)
     return folder
 

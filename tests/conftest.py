@@ -15,6 +15,7 @@ TESTS = Path(__file__).parent
 SMOKE = (
     "test_docs.py::test_each_public_name_has_an_example_that_runs",
     "_base/test_config.py",
+    "model/test_fixtures.py",
 )
 
 

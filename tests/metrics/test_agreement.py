@@ -107,6 +107,8 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_labels_may_be_held_in_any_form(form):
+    if form == "string_dtype":
+        pytest.importorskip("numpy", minversion="2")
     first, second = related_labels(0, 200, 6, 7)
     for name in SCORES:
         score = getattr(gunjip, name)
