@@ -133,6 +133,9 @@ def main(words):
         "fastcluster",
         "fast-hdbscan",
         "betulars",
+        "coniferest",
+        "kmedoids",
+        "minisom",
     ]
     with _core.Context(1) as ctx:
         page = (

@@ -1,3 +1,4 @@
+#include "base/matrix.h"
 #include "check.h"
 
 #include <gunjip/gunjip.h>
@@ -41,6 +42,26 @@ static gj_status stream(gj_context *ctx)
     chosen.reassignment_ratio = 0.5;
     GJ_TRY(gj_minibatch_fit(ctx, &x, weights, &chosen, &state));
     return gj_minibatch_step(ctx, &x, weights, &chosen, &state);
+}
+
+static bool read_first(void *user, const int64_t *rows, int64_t count, gj_matrix *out)
+{
+    (void)user, (void)rows;
+    *out = gj_slice_rows(&x, 0, count);
+    return true;
+}
+
+static gj_status seed_and_read(gj_context *ctx)
+{
+    int64_t seeds[2];
+    GJ_TRY(gj_kmeans_plusplus(ctx, &x, weights, 2, 2, 0, seeds));
+    CHECK(seeds[0] != seeds[1]);
+    gj_minibatch_options chosen = gj_minibatch_defaults(2);
+    chosen.kmeans.max_iter = 1;
+    chosen.batch_size = chosen.init_size = 16;
+    gj_minibatch_state state = {.centers = centers, .counts = counts};
+    return gj_minibatch_fit_reader(ctx, &(gj_row_reader){x.rows, read_first, NULL}, x.cols, NULL,
+                                   &chosen, &state);
 }
 
 static void threads_change_no_bit(gj_status (*call)(gj_context *ctx))
@@ -100,6 +121,7 @@ int main(void)
         if (cases[i].cols * cases[i].k < 3000) {
             check_allocation_failures(fit_and_apply);
             check_allocation_failures(stream);
+            check_allocation_failures(seed_and_read);
         }
         free(values);
     }

@@ -1,5 +1,7 @@
 """The convention that all detectors share, and the detectors that are built on other models."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -25,7 +27,7 @@ def seeded(cls, **params):
     return cls(**params, **({"random_state": 0} if "random_state" in cls().get_params() else {}))
 
 
-@pytest.mark.parametrize("cls", DETECTORS)
+@pytest.mark.parametrize("cls", [*DETECTORS, partial(gunjip.LocalOutlierFactor, novelty=True)])
 @pytest.mark.parametrize(
     ("n", "cols", "shared"), [(2000, 1, 0), (2000, 2, 0), (100, 10, 0), (1000, 8, 9)]
 )

@@ -4,6 +4,7 @@
 
 enum {
     BLOCK = 12,
+    LINE = 8, /* doubles */
     GROUP_BYTES = 16 << 20
 };
 
@@ -34,7 +35,7 @@ static int64_t row_room(const gj_expansion *e)
 
 static int64_t scratch_size(const gj_expansion *e)
 {
-    return BLOCK * (e->capacity + row_room(e));
+    return BLOCK * (e->capacity + LINE + row_room(e));
 }
 
 static double row_ns(const gj_expansion *e, int64_t n_vectors)
@@ -51,10 +52,10 @@ gj_status gj_expansion_init(gj_context *ctx, gj_expansion *e, const gj_svm_kerne
     e->capacity =
         gj_padded(gj_clamp(GROUP_BYTES / 8 / cols, 1, GJ_MIN(GJ_GROUP, n_vectors)), GJ_FLOAT64);
     e->workers = gj_plan_chunks(ctx, x->rows, BLOCK, row_ns(e, e->capacity)).workers;
-    GJ_ALLOC_ZEROS(ctx, e->values, cols * e->capacity);
+    GJ_ALLOC_ZEROS(ctx, e->values, cols * (e->capacity + LINE));
     GJ_ALLOC_ZEROS(ctx, e->zeros, cols);
-    GJ_ALLOC(ctx, e->lengths, e->capacity);
-    GJ_ALLOC(ctx, e->coefficients, e->capacity);
+    GJ_ALLOC(ctx, e->lengths, e->capacity + LINE);
+    GJ_ALLOC(ctx, e->coefficients, e->capacity + LINE);
     GJ_ALLOC(ctx, e->scratch, e->workers * scratch_size(e));
     return GJ_OK;
 }
@@ -104,9 +105,13 @@ static void write_group(const group_job *job, bool erasing)
     const gj_matrix *source = job->pass->source;
     for (int64_t v = 0; v < e->count; v++) {
         const gj_row row = vector_at(job, v);
-        for (int64_t p = 0; p < row.count; p++)
-            e->values[(row.columns ? row.columns[p] : p) * e->stride + v] =
-                erasing ? 0 : gj_value(row.values, source->type, p);
+        double *const column = e->values + v;
+        const int64_t stride = e->stride;
+        const gj_type type = source->type;
+        for (int64_t p = 0; !row.columns && p < row.count; p++)
+            column[p * stride] = gj_value(row.values, type, p);
+        for (int64_t p = 0; row.columns && p < row.count; p++)
+            column[row.columns[p] * stride] = erasing ? 0 : gj_value(row.values, type, p);
         e->lengths[v] = e->x->indptr && !erasing ? squared_length(row, source->type) : 0;
     }
 }
@@ -119,7 +124,7 @@ static void compare_block(const group_job *job, int64_t first, int64_t count, do
     const gj_matrix *x = e->x;
     const bool distances = e->kernel.kind == GJ_SVM_RBF;
     if (row_room(e)) {
-        double *rows = values + BLOCK * e->capacity;
+        double *rows = values + BLOCK * (e->capacity + LINE);
         const gj_window window = {x,       job->pass->rows, first, count, 0,
                                   x->cols, e->zeros,        NULL,  NULL};
         const gj_product product = {count, e->stride, x->cols,   rows,   row_room(e),
@@ -176,7 +181,8 @@ gj_status gj_expand(gj_expansion *e, const gj_kernel_pass *pass)
 {
     for (group_job job = {e, pass, 0}; job.first < pass->n_vectors; job.first += e->capacity) {
         e->count = GJ_MIN(e->capacity, pass->n_vectors - job.first);
-        e->stride = gj_padded(e->count, GJ_FLOAT64);
+        /* An odd number of cache lines keeps the rows of a wide group out of each other's sets. */
+        e->stride = gj_padded(e->count, GJ_FLOAT64) | (e->count > 56 ? LINE : 0);
         for (int64_t v = 0; v < e->stride; v++) {
             e->lengths[v] = 0;
             e->coefficients[v] = pass->sums && v < e->count ? pass->coefficients[job.first + v] : 0;

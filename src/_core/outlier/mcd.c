@@ -177,6 +177,39 @@ static gj_status run_stage(search *s, int64_t size, int64_t subsets, int steps, 
     return gj_release(ctx, mark, keep_best(s, survivors));
 }
 
+/* In one column the best rows are a run of the sorted values. Each run of over half holds the
+ * middle one, so sums that grow outwards from it never have an outlier taken back out. */
+static gj_status choose_run(search *s)
+{
+    const int64_t rows = s->x->rows, middle = rows / 2, h = s->support;
+    gj_keyed *order;
+    double (*sums)[2], least = INFINITY;
+    GJ_ALLOC(s->ctx, s->ellipses, 1);
+    GJ_TRY(gj_ellipse_init(s->ctx, s->ellipses, 1));
+    const gj_mark mark = gj_here(s->ctx);
+    GJ_ALLOC(s->ctx, order, rows);
+    GJ_ALLOC_ZEROS(s->ctx, sums, rows + 1);
+    for (int64_t i = 0; i < rows; i++)
+        order[i] = (gj_keyed){gj_value(s->x->values, s->x->type, i * s->x->stride), i};
+    gj_sort_keyed(order, rows);
+    for (int64_t step = 0; step < rows; step++) {
+        const int64_t i = step < middle ? middle - 1 - step : step;
+        const int64_t to = i + (i >= middle), from = i + (i < middle);
+        const double gap = order[i].key - order[middle].key;
+        sums[to][0] = sums[from][0] + gap;
+        sums[to][1] = sums[from][1] + gap * gap;
+    }
+    for (int64_t i = 0; i + h <= rows; i++) {
+        const double mean = (sums[i][0] + sums[i + h][0]) / (double)h;
+        const double variance = (sums[i][1] + sums[i + h][1]) / (double)h - mean * mean;
+        if (variance < least) {
+            *s->ellipses->mean = order[middle].key + mean;
+            *s->ellipses->covariance = fmax(least = variance, 0);
+        }
+    }
+    return gj_release(s->ctx, mark, GJ_OK);
+}
+
 /* Leaves the best ellipse first. */
 static gj_status narrow_down(search *s)
 {
@@ -314,7 +347,9 @@ static gj_status fit(gj_context *ctx, const gj_matrix *x, const gj_mcd_options *
     search s = {.ctx = ctx, .x = x, .options = options, .support = options->support};
     s.support = s.support ? s.support : least_support(x);
     GJ_TRY(describe_columns(&s));
-    GJ_TRY(narrow_down(&s));
+    const bool sorts =
+        x->cols == 1 && 2 * s.support > x->rows && x->rows <= 1 << 17 && !options->assume_centered;
+    GJ_TRY(sorts ? choose_run(&s) : narrow_down(&s));
     gj_fitter fitter;
     GJ_TRY(new_fitter(&s, *x, true, 0, &fitter));
     GJ_TRY(gj_concentrate(&fitter, s.support, MOST_STEPS, s.ellipses));
