@@ -107,6 +107,13 @@ def test_a_kernel_estimate_does_not_flag_new_rows_for_being_new():
     assert not hasattr(given, "bandwidth_")
 
 
+@pytest.mark.parametrize("contamination", ["auto", 0.1])
+def test_a_row_of_no_density_is_an_outlier(contamination):
+    X = np.random.default_rng(0).normal(size=(300, 4))
+    model = DensityDetector(gunjip.KernelDensity(kernel="tophat", bandwidth=0.3), contamination)
+    assert_array_equal(model.fit(X).predict(X[:2] + 99), -1)
+
+
 @pytest.mark.parametrize(
     "inner",
     [

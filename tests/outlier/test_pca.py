@@ -111,6 +111,19 @@ def test_components_without_variance_are_orthonormal_and_whiten_to_zero():
     assert_allclose(model.inverse_transform(model.transform(X)), X, atol=1e-10)
 
 
+@pytest.mark.parametrize(("dtype", "shift"), [(np.float32, 0), (np.float64, 1.7e15)])
+def test_a_small_column_beside_a_large_one_is_not_taken_for_rounding(dtype, shift):
+    X = (rows(600, 4) * [1e-3, 1, 1e5, 1] + [0, 0, shift, 0]).astype(dtype)
+    assert_allclose(PCA(whiten=True).fit_transform(X).std(axis=0, ddof=1), 1, rtol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("n", "shift"), [(500, 0), (500, 1e4), (20, 0)])
+def test_rounding_in_dependent_columns_is_not_whitened_into_signal(dtype, n, shift):
+    X = (rows(n, 3) @ np.random.default_rng(0).normal(size=(3, 30)) + shift).astype(dtype)
+    assert_array_equal(PCA(whiten=True).fit_transform(X).any(axis=0), np.arange(min(n, 30)) < 3)
+
+
 def test_too_many_components_gives_the_sizes():
     with pytest.raises(ValueError, match=r"n_samples=3 and n_features=7 .* n_components=4"):
         PCA(4).fit(rows(3, 7))

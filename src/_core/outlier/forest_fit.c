@@ -388,13 +388,16 @@ static gj_status fit(gj_context *ctx, const gj_matrix *x, const double *weights,
 {
     GJ_REQUIRE(ctx, options && out, "the options or the output pointer are null");
     GJ_TRY(gj_check_shape(ctx, x));
-    GJ_REQUIRE(ctx,
-               options->n_trees >= 1 && options->n_trees <= INT32_MAX &&
-                   options->max_samples >= 1 && options->max_features >= 0 &&
-                   options->max_features <= x->cols,
-               "a forest needs 1 to 2^31 - 1 trees, max_samples of 1 or more, and max_features of "
-               "at most the %" PRId64 " columns",
-               x->cols);
+    GJ_REQUIRE(ctx, options->n_trees >= 1 && options->n_trees <= INT32_MAX,
+               "the trees, n_estimators=%" PRId64 ", must be from 1 to 2^31 - 1", options->n_trees);
+    GJ_REQUIRE(ctx, options->max_samples >= 1, "max_samples=%" PRId64 " must be 1 or more",
+               options->max_samples);
+    GJ_REQUIRE(ctx, options->max_features >= 0 && options->max_features <= x->cols,
+               "max_features=%" PRId64 " must be at most the %" PRId64 " columns",
+               options->max_features, x->cols);
+    GJ_TRY(gj_require_memory(
+        ctx, 100 * (double)options->n_trees * (double)GJ_MIN(options->max_samples, 100),
+        "A forest of so many trees", "lower n_estimators"));
     const gj_forest_nodes *kept = gj_forest_nodes_of(options->previous);
     GJ_REQUIRE(ctx, !kept || (kept->cols == x->cols && kept->n_trees <= options->n_trees),
                "the previous forest has other columns, or more trees than are asked for");

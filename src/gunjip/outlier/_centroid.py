@@ -89,7 +89,8 @@ class CentroidDetector(ModelDetector):
         if not hasattr(model, "cluster_centers_"):
             raise TypeError(f"The model must have cluster_centers_, and {model!r} has none.")
         centers = dense_floats(model.cluster_centers_, "cluster_centers_")
-        rare = rare_groups(model.labels_, len(centers), self.rare_share)
+        labels = model.labels_ if hasattr(model, "labels_") else model.predict(rows)
+        rare = rare_groups(labels, len(centers), self.rare_share)
         return {"model_": model, "centers_": centers[~rare], "_metric": str(metric)}
 
     def _scores(self, fitted: Mapping[str, Any], data: Data) -> NDArray[Any]:

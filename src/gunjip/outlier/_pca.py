@@ -75,7 +75,8 @@ class PCA(Transformer):
     mean_: NDArray[Any]
     noise_variance_: float
     _origin: Doubles
-    _least_variance: float  # below which a component holds only rounding
+    _least_variances: Doubles  # below which each component holds only rounding
+    _least_noise: float
 
     def __init__(
         self,
@@ -198,7 +199,11 @@ class PCA(Transformer):
         rest = squares[count:].sum() if len(squares) == most else max(total - squares.sum(), 0)
         squares, basis = squares[:count], basis[:, :count]
         signs = np.sign(basis[np.abs(basis).argmax(axis=0), np.arange(count)])
-        rounding = np.finfo(dtype).eps ** 2 * (4 * total / freedom + mean @ mean / 16) / len(mean)
+        # Each column is rounded at its own size, so a small column beside a large one still counts.
+        rounding = float(np.finfo(dtype).eps) ** 2 * (
+            16 * basis**2 @ (squares / freedom) + mean**2 / 4
+        )
+        rounding += max(1e-29 * total / freedom, 1e-300)
         per_component = {
             "explained_variance_": squares / freedom,
             "explained_variance_ratio_": squares / (total or 1),
@@ -213,21 +218,22 @@ class PCA(Transformer):
             n_components_=count,
             n_samples_=n_rows,
             _origin=mean,
-            _least_variance=max(float(rounding), 1e-26 * total / freedom, 1e-300),
+            _least_variances=rounding @ basis**2,
+            _least_noise=float(rounding.min()),
         )
 
     def _n_outputs(self) -> int:
         return len(self.components_)
 
     def _basis(self) -> NDArray[Any]:
-        """Users flip and reorder `components_`, so it is read afresh on each call."""
+        """Users flip the signs of `components_`, so it is read afresh on each call."""
         return np.ascontiguousarray(self.components_.T)
 
     def _scales(self) -> Doubles | None:
         if not self.whiten:
             return None
         variances = self.explained_variance_.astype(np.float64)
-        return 1 / np.sqrt(np.where(variances > self._least_variance, variances, np.inf))
+        return 1 / np.sqrt(np.where(variances > self._least_variances, variances, np.inf))
 
     def _mapped(self, data: Data, origin: Doubles, basis: Any, scales: Any) -> NDArray[Any]:
         columns = _core.Matrix(basis)
@@ -256,9 +262,9 @@ class PCA(Transformer):
 
     def _variances(self) -> tuple[Doubles, float]:
         """Along the components and across them, none zero. The latter is infinite if unused."""
-        along = np.maximum(self.explained_variance_.astype(np.float64), self._least_variance)
+        along = np.maximum(self.explained_variance_.astype(np.float64), self._least_variances)
         complete = len(along) == self.n_features_in_
-        return along, np.inf if complete else max(self.noise_variance_, self._least_variance)
+        return along, np.inf if complete else max(self.noise_variance_, self._least_noise)
 
     def _distances(self, data: Data, scales: Doubles, residual_scale: float) -> Doubles:
         subspace = (self._origin, _core.Matrix(self._basis()), scales, residual_scale)

@@ -72,7 +72,11 @@ class ModelDetector(Detector):
 
     def _offset(self, scores: NDArray[Any]) -> float:
         with self._context() as ctx:
-            return _core.score_offset(ctx, scores.astype(np.float64), share_of(self.contamination))
+            offset = _core.score_offset(
+                ctx, scores.astype(np.float64), share_of(self.contamination)
+            )
+        # However many rows have no density at all, they are outliers.
+        return offset if offset > -np.inf else float(scores.min(initial=0, where=scores > -np.inf))
 
     def _held_out_scores(self, template: Any, data: Data, seed: int) -> NDArray[Any] | None:
         """A model flatters the rows that it was fitted on, so new rows would be flagged too often.
