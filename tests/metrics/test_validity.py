@@ -98,6 +98,18 @@ def test_worked_silhouettes():
         assert gunjip.silhouette_score(np.full((9, 5), 0.1), np.arange(9) % 3, metric=metric) == 0
 
 
+def test_the_silhouette_prefers_the_wrong_answer_on_moons():
+    X, moon = gunjip.make_moons(200, noise=0.05, random_state=0)
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    for model, expected in (
+        (gunjip.DBSCAN(), [1, 0.38]),
+        (gunjip.KMeans(2, random_state=0), [0.5, 0.49]),
+    ):
+        labels = model.fit_predict(X)
+        found = [gunjip.adjusted_rand_score(moon, labels), gunjip.silhouette_score(X, labels)]
+        assert found == pytest.approx(expected, abs=0.005)
+
+
 def test_a_sample_is_that_of_scikit_learn():
     X, y = gunjip.make_blobs(300, cluster_std=4, random_state=0)
     expected = reference.silhouette_score(X, y, sample_size=50, random_state=3)

@@ -155,42 +155,63 @@ GJ_INLINE void store_as(void *out, gj_type type, int64_t i, vd value)
         vd_store((double *)out + i, value);
 }
 
-GJ_INLINE bool center_dense(const gj_window *w, gj_type from, gj_type to, void *out, int64_t stride)
+/* A row's last values, and zeros. Where the matrix goes on, a whole vector is read and masked. */
+GJ_INLINE vd load_tail(const void *values, gj_type type, int64_t count, vu mask, bool goes_on)
 {
-    const int64_t cols = w->end - w->begin, whole = cols / VD_LANES * VD_LANES;
-    const double limit = gj_largest_allowed(from), *origin = w->origin + w->begin;
-    double *const sums = w->sums;
-    vu sound = ~(vu){0};
-    bool rest_sound = true;
-    for (int64_t i = 0; i < w->count; i++) {
-        const int64_t row = w->list ? w->list[w->first + i] : w->first + i;
-        const void *values = gj_offset(w->x->values, from, row * w->x->stride + w->begin);
-        const double root = w->weights ? sqrt(w->weights[row]) : 1;
-        for (int64_t j = 0; j < whole; j += VD_LANES) {
-            const vd value = vd_load_as(values, from, j);
+    if (goes_on)
+        return vd_where(mask, vd_load_as(values, type, 0));
+    double tail[VD_LANES] = {0};
+    for (int64_t j = 0; j < count; j++)
+        tail[j] = gj_value(values, type, j);
+    return vd_load(tail);
+}
+
+GJ_INLINE bool center_dense(const gj_window *window, gj_type from, gj_type to, void *out,
+                            int64_t stride)
+{
+    const gj_window w = *window;
+    const gj_matrix x = *w.x;
+    const int64_t cols = w.end - w.begin, rest = cols % VD_LANES, whole = cols - rest;
+    const int64_t last_start = (x.rows - 1) * x.stride + x.cols - VD_LANES;
+    const double limit = gj_largest_allowed(from), *origin = w.origin + w.begin;
+    vu sound = ~(vu){0}, mask = {0};
+    for (int lane = 0; lane < VD_LANES; lane++)
+        mask[lane] = -(uint64_t)(lane < rest);
+    const vd tail_origin = load_tail(origin + whole, GJ_FLOAT64, rest, mask, false);
+    vd tail_sums = {0};
+    for (int64_t i = 0; i < w.count; i++) {
+        const int64_t row = w.list ? w.list[w.first + i] : w.first + i,
+                      start = row * x.stride + w.begin;
+        const double root = w.weights ? sqrt(w.weights[row]) : 1;
+        int64_t j = 0;
+        for (; j < whole; j += VD_LANES) {
+            const vd value = vd_load_as(x.values, from, start + j);
             const vd moved = (value - vd_load(origin + j)) * root;
             sound &= (vu)(vd_abs(value) <= limit);
             store_as(out, to, i * stride + j, moved);
-            if (sums)
-                vd_store(sums + j, vd_fma(moved, vd_all(root), vd_load(sums + j)));
+            if (w.sums)
+                vd_store(w.sums + j, vd_fma(moved, vd_all(root), vd_load(w.sums + j)));
         }
-        for (int64_t j = whole; j < stride; j += VD_LANES)
-            store_as(out, to, i * stride + j, (vd){0});
-        UNROLL
-        for (int tail = 0; tail < VD_LANES - 1; tail++) {
-            const int64_t j = whole + tail;
-            if (j == cols)
-                break;
-            const double value = gj_value(values, from, j), moved = (value - origin[j]) * root;
-            rest_sound &= fabs(value) <= limit;
-            gj_set_value(out, to, i * stride + j, moved);
-            if (sums)
-                sums[j] += moved * root;
+        if (rest) {
+            const vd value = load_tail(gj_offset(x.values, from, start + j), from, rest, mask,
+                                       start + j <= last_start);
+            const vd moved = (value - tail_origin) * root;
+            sound &= (vu)(vd_abs(value) <= limit);
+            store_as(out, to, i * stride + j, moved);
+            tail_sums = vd_fma(moved, vd_all(root), tail_sums);
+            j += VD_LANES;
         }
+        /* The mask keeps this from becoming a call of memset, which is slow for a vector or two. */
+        for (; j < stride; j += VD_LANES)
+            store_as(out, to, i * stride + j, vd_where(~mask, tail_origin));
     }
-    for (int lane = 0; lane < VD_LANES; lane++)
-        rest_sound &= sound[lane] != 0;
-    return rest_sound;
+    bool all_sound = true;
+    for (int lane = 0; lane < VD_LANES; lane++) {
+        all_sound &= sound[lane] != 0;
+        if (w.sums && lane < rest)
+            w.sums[whole + lane] += tail_sums[lane];
+    }
+    return all_sound;
 }
 
 GJ_INLINE bool center_sparse(const gj_window *w, gj_type to, void *out, int64_t stride)

@@ -12,8 +12,8 @@ from gunjip._base.errors import warn
 from gunjip._base.inputs import Data, check_enough_rows
 from gunjip._base.roles import Clusterer
 from gunjip.cluster import _rounding
+from gunjip.cluster._centroids import warn_if_unfilled
 from gunjip.cluster._kernels import DECAYING, KERNELS, decayed, gap_table, kernel_table
-from gunjip.cluster._kmeans import KMeans
 from gunjip.neighbors._nearest import NearestNeighbors
 
 Labels = NDArray[np.int64]
@@ -243,9 +243,19 @@ class SpectralClustering(Clusterer):
             return graph.spread(_rounding.by_pivots(embedding, k))
         if self.assign_labels == "discretize":
             return graph.spread(_rounding.by_rotation(embedding, k, seed))
-        model = KMeans(k, n_init=self.n_init, random_state=seed >> 1)
-        vars(model)["_context"] = self._context  # for this estimator's threads and progress bar
-        return graph.spread(model.fit_predict(embedding))
+        options = _core.KMeansOptions(
+            n_clusters=k,
+            metric="euclidean",
+            init="k-means++",
+            n_init=self.n_init,
+            max_iter=300,
+            tol=1e-4,
+            refine=False,
+            seed=seed >> 1,
+        )
+        _, labels, _, _, filled = _core.kmeans_fit(ctx, Data(embedding).matrix(), None, options)
+        warn_if_unfilled(filled, k)
+        return graph.spread(labels)
 
     def _attach(self, rows: Any, labels: Labels) -> Labels:
         """To the nearest labelled row or, where there are no rows, to the largest cluster."""

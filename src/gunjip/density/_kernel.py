@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from gunjip import _core
 from gunjip._base import rules, runtime
+from gunjip._base.boxes import box_ends, interval_mass
 from gunjip._base.inputs import checked_weights
 from gunjip.density import _bandwidth, _noise
 from gunjip.distance._model import SEARCH_RULES, MetricModel
 from gunjip.distance._space import Items, Space
-from gunjip.mixture._boxes import box_ends, interval_mass
 from gunjip.neighbors._index import Searchable
 
 _BY_COLUMNS = ("euclidean", "seuclidean", "manhattan", "chebyshev", "minkowski")

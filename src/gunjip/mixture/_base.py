@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gunjip import _core
-from gunjip._base import rules, runtime
+from gunjip._base import boxes, rules, runtime
 from gunjip._base.errors import ConvergenceWarning, warn
 from gunjip._base.estimator import Estimator
 from gunjip._base.inputs import Data, checked_weights, row_weights
-from gunjip.mixture import _boxes, _shapes
+from gunjip.mixture import _shapes
 from gunjip.mixture._shapes import Doubles
 
 Arrays = dict[str, Doubles]
@@ -326,10 +326,10 @@ class Mixture(Estimator):
         (n_boxes, n_features) give an array of masses.
         """
         self._check_fitted()
-        low, high = _boxes.box_ends(lower, upper, np.shape(self.means_)[1])
+        low, high = boxes.box_ends(lower, upper, np.shape(self.means_)[1])
         masses = np.zeros(low.shape[:-1])
         for c, (weight, mean) in enumerate(zip(self.weights_, self.means_, strict=True)):
             spread = self._spread(c)
             for box in np.ndindex(masses.shape) if weight > 1e-12 else ():
-                masses[box] += weight * _boxes.box_mass(low[box] - mean, high[box] - mean, *spread)
+                masses[box] += weight * boxes.box_mass(low[box] - mean, high[box] - mean, *spread)
         return np.minimum(masses, 1)[()]

@@ -1,10 +1,11 @@
-"""The mass of a box under one component."""
+"""The mass of a box under a normal or a Student distribution."""
 
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gunjip.mixture._shapes import Doubles
+Doubles = NDArray[np.float64]
 
 
 def box_ends(lower: Any, upper: Any, cols: int) -> tuple[Doubles, Doubles]:
