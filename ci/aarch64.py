@@ -11,8 +11,6 @@ if __name__ == "__main__":
     apt("qemu-user")
     compiler = aarch64_gcc()
     library = build_c("aarch64", *STRICT, compiler.cross_file(QEMU))
-    test_c(library, env=NO_FAILURES)
-
     target = Target("aarch64", "python=3.11", "linux-aarch64")
     target.install(*DEPENDENCIES, *SMOKE_TOOLS)
     target.link_gunjip(library, *compiler.cc, linking=["-lm"])
@@ -20,3 +18,4 @@ if __name__ == "__main__":
     if "instruction set: baseline (NEON)" not in target.show_config():
         sys.exit("AArch64 should have the NEON kernels")
     target.pytest("--smoke", *sys.argv[1:])
+    test_c(library, env=NO_FAILURES)

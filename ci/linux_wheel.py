@@ -85,13 +85,13 @@ def check_release_settings() -> None:
 
 def main(*arguments: str) -> None:
     wheel = abi3_wheel()
-    for version, choice in {"3.11": OLDEST, "3.12": [], "3.13": ["--upgrade"]}.items():
+    free_threaded()
+    check_release_settings()
+    for version, choice in {"3.11": OLDEST, "3.13": ["--upgrade"], "3.12": ["--upgrade"]}.items():
         target = native(f"python{version}", f"python={version}")
         target.install_wheel(wheel, *TEST_TOOLS, *choice)
         target.show_config()
         target.pytest("--numprocesses=auto", *arguments)
-    free_threaded()
-    check_release_settings()
 
 
 if __name__ == "__main__":

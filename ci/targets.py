@@ -110,6 +110,9 @@ class Target:
         options = ["-shared", "-fPIC", "-std=c11", "-O0", "-DPy_LIMITED_API=0x030b0000"]
         includes = ["-Iinclude", "-Isrc/_core", f"-I{self.headers}"]
         archive = library / "src/_core/libgunjip.a"
+        shutil.copytree(ROOT / "include", package / "include")
+        (package / "lib").mkdir()
+        shutil.copy(archive, package / "lib")
         run(*compiler, *options, *includes, source, archive, *linking, "-o", extension)
         return extension
 
