@@ -36,8 +36,9 @@ def pytest_configure(config):
 
 def pytest_ignore_collect(collection_path, config):
     """Other files import packages that a smoke test must do without."""
-    if config.getoption("--smoke") and collection_path.is_file():
-        return collection_path not in [TESTS / name.partition("::")[0] for name in SMOKE]
+    if config.getoption("--smoke"):
+        files = [TESTS / name.partition("::")[0] for name in SMOKE]
+        return not any(file.is_relative_to(collection_path) for file in files)
     return None
 
 
