@@ -4,12 +4,13 @@ import('pkgconfig').generate(
   description: 'Clustering, mixture models, density estimation and outlier detection',
 )
 
-cmake = import('cmake')
+# Meson's cmake module could write this file, but every build would then need CMake.
 cmake_dir = get_option('libdir') / 'cmake' / 'gunjip'
-cmake.write_basic_package_version_file(
-  name: 'gunjip',
-  version: meson.project_version(),
-  compatibility: 'SameMinorVersion',
+parts = meson.project_version().split('.')
+configure_file(
+  input: 'gunjipConfigVersion.cmake.in',
+  output: 'gunjipConfigVersion.cmake',
+  configuration: {'VERSION': meson.project_version(), 'MAJOR': parts[0], 'MINOR': parts[1]},
   install_dir: cmake_dir,
 )
 prefix = get_option('prefix')
