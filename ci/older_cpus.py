@@ -22,7 +22,8 @@ if __name__ == "__main__":
         print(f"Processor: {cpu}")
         # Asking for more than the processor has must change nothing. OpenBLAS must choose freely.
         qemu = ["qemu-x86_64", "-U", "OPENBLAS_CORETYPE", "-cpu", f"{cpu},check=off"]
-        target.start_with(*qemu, GUNJIP_SIMD="avx512")
+        # qemu 7.2 crashes in NumPy's AVX2 sort.
+        target.start_with(*qemu, GUNJIP_SIMD="avx512", NPY_DISABLE_CPU_FEATURES="X86_V3")
         if f"instruction set: {kernels}\n" not in target.show_config():
             sys.exit(f"{cpu} should have the kernels for {kernels}")
         if cpu in TESTED:

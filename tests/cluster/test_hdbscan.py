@@ -185,7 +185,7 @@ def test_inconsistency_follows_its_definition():
     for edge, score in enumerate(model.inconsistency_):
         others = np.delete(np.arange(79), edge)
         graph = sparse.coo_array((np.ones(78), edges[others].T), shape=(80, 80))
-        steps = sparse.csgraph.shortest_path(graph.tocsr(), directed=False)[edges[edge]]
+        steps = sparse.csgraph.shortest_path(graph.toarray(), directed=False)[edges[edge]]
         sides = [lengths[others][side[edges[others]].max(axis=1) <= 3] for side in steps]
         allowed = [
             max(1.5 * s.mean(), s.mean() + 2 * s.std()) if len(s) >= 3 else np.inf for s in sides

@@ -1,5 +1,7 @@
 """From a given start, KMeans is Lloyd's algorithm as the textbook has it."""
 
+import math
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -19,7 +21,10 @@ def unit(rows):
 def rounded_mean(rows, weights):
     """A second pass takes out the first one's rounding, which far from the origin moves labels."""
     mean = np.average(rows, axis=0, weights=weights)
-    return mean + np.average(rows - mean, axis=0, weights=weights)
+    gaps = (rows - mean) * weights[:, None]
+    if np.abs(gaps).max() > 1e6:  # large terms cancel, which a plain sum does not survive
+        return mean + np.array([math.fsum(column) for column in gaps.T]) / weights.sum()
+    return mean + gaps.sum(axis=0) / weights.sum()
 
 
 def naive_lloyd(X, centers, iterations, weights=None, cosine=False):
