@@ -45,6 +45,9 @@ class Data:
             cells, self.names = cells_of(X, name)
             check_shape(cells.shape, name)
             self.values = _numbers(cells, name, self.names)
+            # On Windows and Apple silicon this equals float64, but NumPy sums it in another order.
+            if self.values.dtype.char == "g" and self.values.itemsize == 8:
+                self.values = self.values.view(_FLOAT64)
         self.n_rows: int = self.values.shape[0]
         self.n_cols: int = self.values.shape[1]
         self.dtype = _FLOAT32 if self.values.dtype.char == "f" else _FLOAT64
