@@ -188,7 +188,7 @@ class SpectralClustering(Clusterer):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the rows of `X`, or the vertices whose affinities it holds."""
-        with self._fit_input(X) as data, self._context() as ctx:
+        with self._fit_input(X) as data, self._context(fitting=True) as ctx:
             check_enough_rows(data.n_rows, self.n_clusters)
             affinities, rule = self._affinities(ctx, data)
             if (

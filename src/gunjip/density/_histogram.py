@@ -116,7 +116,7 @@ class HistogramDensity(Estimator):
         if not inside.any():
             raise ValueError("No row of X lies inside the bins.")
         bins = bins if inside.all() else bins[inside]
-        _, firsts, places = np.unique(_keys(bins, edges), return_index=True, return_inverse=True)
+        firsts, places = _groups(_keys(bins, edges))
         masses, cells = (
             np.bincount(places, None if weights is None else weights[inside]),
             bins[firsts],
@@ -171,6 +171,16 @@ def _locate(
         bins[:, j] = np.searchsorted(ends[1:-1], column, "right")
         inside &= (column >= ends[:1]) & (column <= ends[-1:])
     return bins, inside
+
+
+def _groups(keys: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """np.unique's index and inverse, with one copy of the keys where it makes two or three."""
+    order = keys.argsort(kind="stable")
+    ranked = keys[order]
+    is_first = np.concatenate([[True], ranked[1:] != ranked[:-1]])
+    places = np.empty_like(order)
+    places[order] = is_first.cumsum() - 1
+    return order[is_first], places
 
 
 def _keys(bins: NDArray[np.int32], edges: list[NDArray[np.float64]]) -> NDArray[Any]:
