@@ -15,6 +15,8 @@
 #include <io.h>
 #include <windows.h>
 
+#undef fseeko
+#undef ftello
 #define fseeko _fseeki64
 #define ftello _ftelli64
 
