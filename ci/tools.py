@@ -63,7 +63,8 @@ class Environment:
         quiet: bool = False,
     ) -> str:
         path = os.pathsep.join([str(self.scripts), os.environ.get("PATH", "")])
-        env = {"PATH": path} | (env or {})
+        # Packages are installed uncompiled, so without this each new process compiles them again.
+        env = {"PATH": path, "PYTHONDONTWRITEBYTECODE": ""} | (env or {})
         return run(self.scripts / program, *arguments, env=env, cwd=cwd, quiet=quiet)
 
     def pip(self, *arguments: Word) -> None:

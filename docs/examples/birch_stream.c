@@ -26,7 +26,7 @@ static void next_batch(float rows[BATCH_ROWS][2])
 static gj_status summarise(gj_context *ctx, gj_birch_tree **tree)
 {
     const gj_birch_options options = {.branching_factor = 50, .max_subclusters = MOST_SUBCLUSTERS};
-    float rows[BATCH_ROWS][2];
+    static float rows[BATCH_ROWS][2];
     const gj_matrix batch = gj_dense(rows, GJ_FLOAT32, BATCH_ROWS, 2);
     for (int i = 0; i < BATCHES; i++) {
         gj_birch_tree *grown;

@@ -4,6 +4,7 @@ import functools
 import os
 from unittest import mock
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -41,6 +42,8 @@ def client(in_process):
     with (
         # A cluster leaves OMP_NUM_THREADS=1 in this process, where later tests would meet it.
         mock.patch.dict(os.environ),
+        # A busy machine may take longer to restart a killed worker than a cluster waits by default.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "10m"}),
         LocalCluster(
             n_workers=2,
             threads_per_worker=1,
@@ -156,5 +159,5 @@ def test_killing_a_worker_in_mid_fit_changes_nothing(
     calm, before = getattr(model.fit(rows), attribute), set(client.run(os.getpid).values())
     monkeypatch.setattr(_graph, "_layer", sabotaged)
     assert_array_equal(getattr(model.fit(rows), attribute), calm)
-    client.wait_for_workers(2, timeout=60)
+    client.wait_for_workers(2, timeout=180)
     assert len(before - set(client.run(os.getpid).values())) == 1
