@@ -128,13 +128,24 @@ def axes_of_wide_rows(centered: Doubles, count: int) -> Axes:
 def axes_of_sparse_rows(rows: Any, weights: Doubles, mean: Doubles, count: int) -> Axes:
     from scipy.sparse.linalg import LinearOperator
 
-    columns = rows.T
+    columns, roots = rows.T, np.sqrt(weights)
 
-    def times_scatter(vector: Doubles) -> Any:
-        moved = (rows @ vector - mean @ vector) * weights
+    def forth(vector: Doubles) -> Any:
+        return (rows @ vector - (mean * vector).sum()) * roots
+
+    def back(vector: Doubles) -> Any:
+        moved = vector * roots
         return columns @ moved - mean * moved.sum()
 
-    return _lanczos(LinearOperator((len(mean),) * 2, times_scatter, dtype=np.float64), count)
+    def leading(size: int, product: Callable[[Doubles], Any]) -> Axes:
+        return _lanczos(LinearOperator((size, size), product, dtype=np.float64), count)
+
+    # The iteration's own work grows with its vectors, so it runs on the shorter side if it can.
+    if len(roots) < len(mean):
+        values, left = leading(len(roots), lambda vector: forth(back(vector)))
+        if values[-1] > 1e-6 * values[0]:
+            return values, np.column_stack([back(vector) for vector in left.T]) / np.sqrt(values)
+    return leading(len(mean), lambda vector: back(forth(vector)))
 
 
 def most_likely_rank(variances: Doubles, n_rows: float) -> int:
