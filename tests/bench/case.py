@@ -1,13 +1,19 @@
-"""What a benchmark case is, and the data that cases share."""
+"""What a benchmark case is, the data that cases share, and how figures are shown."""
 
 import importlib
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
 import gunjip
+from gunjip import _core
+
+HERE = Path(__file__).parent
+ROOT = HERE.parents[1]
 
 
 @dataclass
@@ -36,6 +42,21 @@ def drop_ins(home, prepare, *others):
 
 def total(X, values):
     return float(np.sum(values, dtype=float))
+
+
+def duration(seconds):
+    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def geometric_mean(ratios):
+    return float(np.exp(np.mean(np.log([ratio for ratio in ratios if ratio]))))
+
+
+def machine():
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[1]
+    with _core.Context(1) as ctx:
+        return f"{_core.available_threads()} cores of an {processor} ({ctx.simd()} kernels)"
 
 
 def photo():

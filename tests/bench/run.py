@@ -2,7 +2,6 @@
 print the cases whose titles hold one of them. Linux only, for the memory figures."""
 
 import importlib
-import math
 import multiprocessing
 import re
 import signal
@@ -16,12 +15,10 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
+from case import HERE, ROOT, duration, geometric_mean, machine
 
 import gunjip
-from gunjip import _core
 
-HERE = Path(__file__).parent
-ROOT = HERE.parents[1]
 FAMILIES = sorted(path.stem for path in HERE.glob("cases_*.py"))
 CASES = [case for name in FAMILIES for case in importlib.import_module(name).CASES]
 
@@ -42,11 +39,6 @@ def measure(index, entrant, X):
         times.append(time.perf_counter() - started)
         peak = resident_mb("VmHWM") - before if peak is None else peak
     return min(times), peak, CASES[index].judge(X, result)
-
-
-def duration(seconds):
-    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
-    return f"{seconds * scale:.3g} {unit}"
 
 
 def race(index):
@@ -108,10 +100,6 @@ def one_row_from_c():
     ]
 
 
-def geometric_mean(ratios):
-    return math.exp(np.mean(np.log([ratio for ratio in ratios if ratio])))
-
-
 def main(words):
     outcomes = []
     for index, case in enumerate(CASES):
@@ -137,24 +125,21 @@ def main(words):
         "kmedoids",
         "minisom",
     ]
-    with _core.Context(1) as ctx:
-        page = (
-            (HERE / "performance.md.in")
-            .read_text(encoding="utf-8")
-            .format(
-                processor=re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[1],
-                cores=_core.available_threads(),
-                simd=ctx.simd(),
-                peers=", ".join(f"{name} {version(name)}" for name in peers),
-                rows="\n".join(rows),
-                over_sklearn=geometric_mean(sklearn_ratios),
-                over_fastest=geometric_mean(ratios),
-                our_import=duration(import_seconds("gunjip")),
-                their_import=duration(import_seconds("sklearn.cluster")),
-                interrupt=duration(interrupt_delay()),
-                one_row=[duration(seconds) for seconds in one_row_from_c()],
-            )
+    page = (
+        (HERE / "performance.md.in")
+        .read_text(encoding="utf-8")
+        .format(
+            machine=machine(),
+            peers=", ".join(f"{name} {version(name)}" for name in peers),
+            rows="\n".join(rows),
+            over_sklearn=geometric_mean(sklearn_ratios),
+            over_fastest=geometric_mean(ratios),
+            our_import=duration(import_seconds("gunjip")),
+            their_import=duration(import_seconds("sklearn.cluster")),
+            interrupt=duration(interrupt_delay()),
+            one_row=[duration(seconds) for seconds in one_row_from_c()],
         )
+    )
     (ROOT / "docs" / "performance.md").write_text(page, encoding="utf-8")
 
 
