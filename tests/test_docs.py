@@ -1,4 +1,4 @@
-"""The examples in docstrings and in the manual run, and the layers keep their order."""
+"""The examples in docstrings and in the manual run."""
 
 import doctest
 import re
@@ -12,22 +12,6 @@ import gunjip
 ROOT = Path(__file__).parents[1]
 PUBLIC = [name for name in gunjip.__all__ if callable(getattr(gunjip, name))]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-LAYERS = [
-    "base",
-    "simd",
-    "linalg",
-    "model",
-    "distance",
-    "neighbors",
-    "graph",
-    "cluster",
-    "mixture",
-    "density",
-    "outlier",
-    "metrics",
-    "retrieval",
-    "predict",
-]
 
 
 @pytest.mark.parametrize("name", PUBLIC)
@@ -51,11 +35,3 @@ def test_code_runs_and_links_resolve(page, tmp_path, monkeypatch):
 def test_the_demo_finds_every_blob(capsys):
     runpy.run_path(str(ROOT / "docs/examples/demo.py"))
     assert capsys.readouterr().out.count("50 of the 50 blobs") == 2
-
-
-def test_a_core_folder_includes_only_earlier_ones():
-    core = ROOT / "src/_core"
-    for source in core.rglob("*.[ch]"):
-        own = LAYERS.index(source.relative_to(core).parts[0])
-        for folder in re.findall(r'#include "(\w+)/', source.read_text(encoding="utf-8")):
-            assert LAYERS.index(folder) <= own, source

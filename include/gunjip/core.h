@@ -102,6 +102,13 @@ GJ_API gj_matrix gj_dense(const void *values, gj_type type, int64_t rows, int64_
 /** Checks the shape and every value of `x`, as other calls do for the rows that they read. */
 GJ_API gj_status gj_matrix_check(gj_context *ctx, const gj_matrix *x);
 
+/** Checks weights as a fit does: finite, not negative, and not all zero. Null stands for ones. */
+GJ_API gj_status gj_weights_check(gj_context *ctx, const double *weights, int64_t count);
+
+/** Refuses rows of this type whose `widest` difference is not zero, yet has no normal square, as a
+ * fit does: under 1e-19 (float32) or 1e-140 (float64). */
+GJ_API gj_status gj_spread_check(gj_context *ctx, gj_type type, double widest);
+
 /** Writes the transpose of dense `x`, contiguous and of its type: the way in for data that is held
  * by columns. */
 GJ_API gj_status gj_matrix_transpose(gj_context *ctx, const gj_matrix *x, void *out);

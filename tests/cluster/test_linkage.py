@@ -135,6 +135,16 @@ def test_complete_linkage_keeps_connected_clusters_within_the_threshold():
     assert max(np.ptp(X[y == label]) for label in set(y)) < 2.5
 
 
+@pytest.mark.parametrize("method", ["complete", "average"])
+def test_a_full_connectivity_changes_nothing_for_rows_without_a_direction(method):
+    X = np.array([[0, 0], [1, 0], [1, 0.1], [0.1, 1]])
+    free, linked = (
+        AgglomerativeClustering(metric="cosine", linkage=method, connectivity=graph).fit(X)
+        for graph in (None, np.ones((4, 4)))
+    )
+    assert_allclose(linked.linkage_, free.linkage_)
+
+
 def test_a_graph_in_pieces_is_joined_with_a_warning():
     with pytest.warns(UserWarning, match="3 pieces"):
         model = AgglomerativeClustering(connectivity=np.eye(3)).fit([[0.0], [9.0], [1.0]])

@@ -90,8 +90,15 @@ gj_status gj_check_values(gj_context *ctx, const gj_matrix *x, const char *name,
 /* The same, for a method that takes NaN as a missing value. */
 gj_status gj_check_present_values(gj_context *ctx, const gj_matrix *x);
 
-/* Refuses rows that differ, but not by `enough`: gj_smallest_allowed(). */
-gj_status gj_check_spread(gj_context *ctx, gj_type type, bool enough);
+/* The shape and the values of `count` contiguous vectors, such as centres. */
+gj_status gj_check_vectors(gj_context *ctx, const double *values, int64_t count, int64_t cols,
+                           const char *name);
+
+/* Refuses rows whose `widest` difference is not zero, yet under gj_smallest_allowed(). */
+gj_status gj_check_spread(gj_context *ctx, gj_type type, double widest);
+
+/* That refusal, for a caller that has found it out in another way. */
+gj_status gj_refuse_spread(gj_context *ctx, gj_type type);
 
 /* For a table of distances. A dense one is symmetric if it is so up to rounding. */
 gj_status gj_check_symmetric(gj_context *ctx, const gj_matrix *x);
@@ -107,8 +114,17 @@ gj_matrix gj_slice_rows(const gj_matrix *x, int64_t begin, int64_t end);
 gj_status gj_take_rows(gj_context *ctx, const gj_matrix *x, const int64_t *rows, int64_t count,
                        gj_matrix *out);
 
+/* 0, 1, ..., count - 1. */
+gj_status gj_count_up(gj_context *ctx, int32_t **list, int64_t count);
+
 /* Refuses weights that are negative or not finite, and gives their range: [1, 1] for null. */
 gj_status gj_check_weights(gj_context *ctx, const double *weights, int64_t count, double *lightest,
                            double *heaviest);
+
+/* The same, and refuses weights that are all zero. */
+gj_status gj_check_fit_weights(gj_context *ctx, const double *weights, int64_t count,
+                               double *lightest, double *heaviest);
+
+gj_status gj_check_cluster_count(gj_context *ctx, int64_t n_clusters, int64_t rows);
 
 #endif

@@ -2,6 +2,7 @@ core_sources += files(
   'context.c',
   'cpu.c',
   'matrix.c',
+  'matrix_checks.c',
   'parallel.c',
   'quantiles.c',
   'random.c',

@@ -43,6 +43,8 @@ cdef extern from "gunjip/core.h" nogil:
     const char *gj_version()
     gj_status gj_require_memory(gj_context *, double, const char *, const char *)
     gj_status gj_matrix_check(gj_context *, const gj_matrix *)
+    gj_status gj_weights_check(gj_context *, const double *, int64_t)
+    gj_status gj_spread_check(gj_context *, gj_type, double)
     gj_status gj_matrix_transpose(gj_context *, const gj_matrix *, void *)
 
 
@@ -104,6 +106,12 @@ cdef class Context:
 
     def require_memory(self, double size, str purpose, str advice):
         self.check(gj_require_memory(self.handle, size, purpose.encode(), advice.encode()))
+
+    def check_weights(self, weights):
+        self.check(gj_weights_check(self.handle, doubles(weights, len(weights)), len(weights)))
+
+    def check_spread(self, dtype, double widest):
+        self.check(gj_spread_check(self.handle, type_of(dtype), widest))
 
     cdef int check(self, gj_status status) except -1:
         if status == GJ_OK:

@@ -10,12 +10,6 @@ enum {
     STRIP = STRIP_VECTORS * VD_LANES
 };
 
-GJ_INLINE vd lane_numbers(void)
-{
-    static const double numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
-    return vd_load(numbers);
-}
-
 /* Each lane's least value so far, and the slot of lane 0 when it was seen. */
 typedef struct {
     vd values;

@@ -12,7 +12,8 @@ GJ_INLINE gj_choice scan(const gj_bank *bank, const double *row, const double *s
             const int64_t slot = first + v * VD_LANES;
             vd values = scales ? sums[v] * vd_load(scales + slot) : sums[v];
             if (own >= 0)
-                values += vd_where((vu)(lane_numbers() == (double)(own - slot)), vd_all(INFINITY));
+                values +=
+                    vd_where((vu)(vd_lane_numbers() == (double)(own - slot)), vd_all(INFINITY));
             if (all)
                 vd_store(all + slot, values);
             offer(&least, values, slot);

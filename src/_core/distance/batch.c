@@ -272,3 +272,21 @@ void gj_batch_measure(gj_batch *batch, uint64_t wanted, const int32_t *targets, 
         }
     }
 }
+
+void gj_batch_distances(gj_batch *batch, const int32_t *targets, int count, double *out)
+{
+    const gj_space *space = batch->own;
+    const gj_matrix *x = &space->items.x;
+    if (space->family != GJ_GIVEN)
+        gj_batch_measure(batch, gj_first_lanes(batch->count), targets, count, out);
+    for (int t = 0; t < count; t++, out += GJ_BATCH) {
+        for (int lane = 0; space->family == GJ_GIVEN && lane < batch->count; lane++)
+            out[lane] = gj_value(x->values, x->type, targets[t] * x->stride + batch->items[lane]);
+        gj_space_finish(space, out, batch->count);
+        for (int lane = 0; space->has_zero_rows && lane < batch->count; lane++)
+            if (gj_is_zero_row(space, targets[t]) != gj_is_zero_row(space, batch->items[lane]))
+                out[lane] = 1;
+        if (batch->count < GJ_BATCH)
+            GJ_ZERO(out + batch->count, GJ_BATCH - batch->count);
+    }
+}

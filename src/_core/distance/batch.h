@@ -33,6 +33,10 @@ void gj_batch_load(gj_batch *batch, const int32_t *items, int count);
 void gj_batch_measure(gj_batch *batch, uint64_t wanted, const int32_t *targets, int count,
                       double *out);
 
+/* The same within one space, but the metric's own distances, dense given ones too. Lanes past
+ * the batch's count are zero. */
+void gj_batch_distances(gj_batch *batch, const int32_t *targets, int count, double *out);
+
 static inline uint64_t gj_first_lanes(int64_t count)
 {
     return count < 64 ? (UINT64_C(1) << count) - 1 : UINT64_MAX;

@@ -54,8 +54,7 @@ gj_status gj_dataset_init(gj_context *ctx, gj_dataset *data, const gj_matrix *x,
     *data = (gj_dataset){0};
     GJ_TRY(gj_points_init(ctx, &data->points, x, directions));
     double lightest, heaviest;
-    GJ_TRY(gj_check_weights(ctx, weights, x->rows, &lightest, &heaviest));
-    GJ_REQUIRE(ctx, heaviest > 0, "sample_weight is zero for every row");
+    GJ_TRY(gj_check_fit_weights(ctx, weights, x->rows, &lightest, &heaviest));
     for (int64_t i = 0; directions && i < x->rows; i++)
         lightest = data->points.scales[i] > 0 ? lightest : 0;
     data->weight_unit = heaviest;
@@ -152,9 +151,9 @@ gj_status gj_dataset_survey(gj_context *ctx, gj_dataset *data)
     GJ_TRY(measure_from_pivot(ctx, data, &reach));
     if (isnan(data->scatter) || !(data->largest <= gj_largest_allowed(x->type)))
         GJ_TRY(gj_check_values(ctx, x, "X", NULL));
-    return gj_check_spread(ctx, x->type,
-                           reach >= least * least || data->points.scales ||
-                               all_rows_equal(x, data->pivot));
+    if (reach >= least * least || data->points.scales || all_rows_equal(x, data->pivot))
+        return GJ_OK;
+    return gj_refuse_spread(ctx, x->type);
 }
 
 gj_status gj_dataset_subset(gj_context *ctx, const gj_dataset *data, const int64_t *rows,

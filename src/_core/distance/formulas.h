@@ -81,8 +81,7 @@ GJ_INLINE vd target_column(enum source source, const double *const *targets, int
         return low;
     const vd high = vd_all(targets[t][cols + j]);
     const vu low_is_farther = (vu)(a - low > high - a);
-    return source == TO_BOXES ? vd_min(vd_max(a, low), high)
-                              : (vd)((low_is_farther & (vu)low) | (~low_is_farther & (vu)high));
+    return source == TO_BOXES ? vd_min(vd_max(a, low), high) : vd_select(low_is_farther, low, high);
 }
 
 GJ_INLINE void add_columns(const gj_formula *formula, gj_op op, int64_t begin, int64_t cols,

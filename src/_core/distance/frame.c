@@ -135,11 +135,3 @@ gj_status gj_take_points(gj_context *ctx, const gj_points *points, const int64_t
     out->scales = scales;
     return gj_take_rows(ctx, &points->x, rows, count, &out->x);
 }
-
-gj_status gj_count_up(gj_context *ctx, int32_t **list, int64_t count)
-{
-    GJ_ALLOC(ctx, *list, count);
-    for (int64_t i = 0; i < count; i++)
-        (*list)[i] = (int32_t)i;
-    return GJ_OK;
-}

@@ -31,7 +31,4 @@ gj_status gj_panels_init(gj_context *ctx, gj_panels *panels, const gj_frame *fra
 gj_status gj_take_points(gj_context *ctx, const gj_points *points, const int64_t *rows,
                          int64_t count, gj_points *out);
 
-/* 0, 1, ..., count - 1. */
-gj_status gj_count_up(gj_context *ctx, int32_t **list, int64_t count);
-
 #endif

@@ -4,6 +4,7 @@
 #ifndef GJ_GRAPH_GREEDY_H
 #define GJ_GRAPH_GREEDY_H
 
+#include "base/matrix.h"
 #include "base/sort.h"
 #include "graph/dendrogram.h"
 #include "graph/weighted.h"
@@ -50,9 +51,7 @@ gj_status gj_cut_main_clusters(gj_context *ctx, const gj_merges *merges, int64_t
 static inline gj_status gj_check_main_cut(gj_context *ctx, int64_t n_clusters, double min_share,
                                           int64_t count)
 {
-    GJ_REQUIRE(ctx, n_clusters >= 1 && n_clusters <= count,
-               "too few rows: n_samples=%" PRId64 " should be >= n_clusters=%" PRId64 " >= 1",
-               count, n_clusters);
+    GJ_TRY(gj_check_cluster_count(ctx, n_clusters, count));
     GJ_REQUIRE(ctx, min_share >= 0 && min_share <= 1, "min_share=%g must be from 0 to 1",
                min_share);
     return GJ_OK;

@@ -6,18 +6,12 @@ enum {
     HEIGHT = 4
 };
 
-GJ_INLINE vd choose(vu mask, vd if_set, vd if_clear)
-{
-    return (vd)((mask & (vu)if_set) | (~mask & (vu)if_clear));
-}
-
 GJ_INLINE void add_up_rows(const void *values, gj_type type, int64_t stride, int height,
                            int64_t begin, int64_t end, double *by_row, double *by_column)
 {
-    static const double lanes[] = {0, 1, 2, 3, 4, 5, 6, 7};
     vd sums[HEIGHT] = {{0}};
     for (int64_t j = begin; j < end; j += VD_LANES) {
-        const vu live = (vu)(vd_load(lanes) < (double)(end - j));
+        const vu live = (vu)(vd_lane_numbers() < (double)(end - j));
         vd column = {0};
         UNROLL
         for (int r = 0; r < height; r++) {
@@ -63,7 +57,7 @@ static void add_densities(const double *distances, int count, double dimensions,
         vd least = before;
         for (int t = 0; t < count; t++) {
             const vd distance = vd_load(distances + t * GJ_BATCH + lane);
-            least = vd_min(least, choose((vu)(distance > 0), distance, before));
+            least = vd_min(least, vd_select((vu)(distance > 0), distance, before));
         }
         vd sum = vd_load(out->sums + lane) * power(vd_max(least / before, floor), dimensions);
         for (int t = 0; t < count; t++) {
@@ -97,7 +91,7 @@ static int64_t relax(const gj_frontier *frontier, const double *distances, doubl
         const vd reach = vd_max(vd_load(distances + i), vd_max(vd_load(f.cores + i), vd_all(core)));
         const vd before = vd_load(f.reaches + i), from = vd_load(f.sources + i);
         const vu wins = (vu)(reach < before) | ((vu)(reach == before) & (vu)(source < from));
-        vd_store(f.sources + i, choose(wins, vd_all(source), from));
+        vd_store(f.sources + i, vd_select(wins, vd_all(source), from));
         vd_store(f.reaches + i, vd_min(reach, before));
         least = vd_min(least, vd_min(reach, before));
     }

@@ -27,8 +27,4 @@ gj_status gj_means_of(gj_context *ctx, const gj_points *points, const int32_t *l
 /* One batch for each worker, of the space against itself. */
 gj_status gj_batches_init(gj_context *ctx, gj_batch **batches, int workers, const gj_space *space);
 
-/* As gj_batch_measure(), but the metric's own distances, dense given ones too. Lanes past the
- * batch's count are zero. */
-void gj_batch_distances(gj_batch *batch, const int32_t *targets, int count, double *out);
-
 #endif

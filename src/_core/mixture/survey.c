@@ -113,8 +113,7 @@ gj_status gj_survey_columns(gj_context *ctx, gj_mixture_problem *problem, double
     const gj_matrix *x = problem->x;
     const int64_t cols = x->cols;
     double lightest, heaviest, reach = 0;
-    GJ_TRY(gj_check_weights(ctx, problem->weights, x->rows, &lightest, &heaviest));
-    GJ_REQUIRE(ctx, heaviest > 0, "sample_weight is zero for every row");
+    GJ_TRY(gj_check_fit_weights(ctx, problem->weights, x->rows, &lightest, &heaviest));
     GJ_REQUIRE(ctx, heaviest >= 1e-100 && heaviest <= 1e20,
                "the largest sample_weight, %g, must be from 1e-100 to 1e20", heaviest);
     GJ_ALLOC(ctx, problem->column_means, cols);
@@ -149,7 +148,7 @@ gj_status gj_survey_columns(gj_context *ctx, gj_mixture_problem *problem, double
         ridge[j] = fmax(sums[2 * cols + j] / seen - mean * mean, 0);
         reach = fmax(reach, sums[3 * cols + j]);
     }
-    GJ_TRY(gj_check_spread(ctx, x->type, reach == 0 || reach >= gj_smallest_allowed(x->type)));
+    GJ_TRY(gj_check_spread(ctx, x->type, reach));
     set_ridge(&job, problem->options->reg_covar, ridge);
     return gj_release(ctx, mark, GJ_OK);
 }

@@ -22,8 +22,7 @@ static gj_status population_of(gj_context *ctx, const gj_matrix *x, const double
 {
     *out = (population){.size = x->rows};
     double lightest, heaviest;
-    GJ_TRY(gj_check_weights(ctx, weights, x->rows, &lightest, &heaviest));
-    GJ_REQUIRE(ctx, heaviest > 0, "sample_weight is zero for every row");
+    GJ_TRY(gj_check_fit_weights(ctx, weights, x->rows, &lightest, &heaviest));
     if (!weights)
         return GJ_OK;
     GJ_TRY(gj_sampler_init(ctx, &out->sampler, NULL, weights, x->rows));

@@ -63,8 +63,7 @@ static gj_status describe_columns(search *s)
         widest = fmax(widest, s->spread[j]);
         largest = fmax(largest, fabs(s->median[j]));
     }
-    GJ_TRY(
-        gj_check_spread(s->ctx, s->x->type, !widest || widest >= gj_smallest_allowed(s->x->type)));
+    GJ_TRY(gj_check_spread(s->ctx, s->x->type, widest));
     for (int64_t j = 0; j < cols; j++) {
         s->spread[j] = s->spread[j] ? s->spread[j] : widest ? widest : largest ? largest : 1;
         s->ridge[j] = fmax(RIDGE * s->spread[j] * s->spread[j], 1e-300);

@@ -128,8 +128,7 @@ static gj_status moments(gj_context *ctx, const gj_matrix *x, const double *weig
     GJ_TRY(gj_check_shape(ctx, x));
     GJ_REQUIRE(ctx, mean && scatter, "an output pointer is null");
     double lightest, heaviest, *shifts;
-    GJ_TRY(gj_check_weights(ctx, weights, x->rows, &lightest, &heaviest));
-    GJ_REQUIRE(ctx, heaviest > 0, "sample_weight is zero for every row");
+    GJ_TRY(gj_check_fit_weights(ctx, weights, x->rows, &lightest, &heaviest));
     const double weight = weights ? gj_sum(weights, x->rows) : (double)x->rows;
     GJ_ALLOC(ctx, shifts, x->cols);
     GJ_TRY(gj_median_point(ctx, &(gj_points){*x, NULL}, mean));

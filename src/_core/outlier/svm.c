@@ -71,7 +71,7 @@ static gj_status choose_gamma(const solver *s, gj_svm_kernel *kernel)
     for (int64_t i = 0; i < x->rows && widest < gj_smallest_allowed(x->type); i++)
         for (int64_t p = 0; p < gj_row_of(x, i).count; p++)
             widest = fmax(widest, fabs(gj_value(gj_row_of(x, i).values, x->type, p) - corner));
-    GJ_TRY(gj_check_spread(s->ctx, x->type, !widest || widest >= gj_smallest_allowed(x->type)));
+    GJ_TRY(gj_check_spread(s->ctx, x->type, widest));
     if (kernel->gamma < 0) {
         cell_variance(s, mean, &mean);
         const double variance = cell_variance(s, mean, &mean);
@@ -388,8 +388,7 @@ static gj_status fit(gj_context *ctx, const gj_matrix *x, const double *weights,
         "nu must be from 0 to 1, tol positive, and the cache's size not negative");
     GJ_TRY(gj_check_svm_kernel(ctx, &options->kernel, x));
     double lightest, heaviest;
-    GJ_TRY(gj_check_weights(ctx, weights, x->rows, &lightest, &heaviest));
-    GJ_REQUIRE(ctx, heaviest > 0, "sample_weight is zero for every row");
+    GJ_TRY(gj_check_fit_weights(ctx, weights, x->rows, &lightest, &heaviest));
     solver s = {.ctx = ctx, .x = x, .options = options, .alphas = coefficients};
     GJ_TRY(allocate(&s, weights));
     GJ_ZERO(coefficients, x->rows);

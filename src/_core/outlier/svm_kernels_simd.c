@@ -2,11 +2,6 @@
 
 #include "simd/elementary.h"
 
-GJ_INLINE vd pick(vu mask, vd if_set, vd if_clear)
-{
-    return (vd)vi_select((vi)mask, (vi)if_set, (vi)if_clear);
-}
-
 GJ_INLINE vd kernel_of(gj_svm_kernel_kind kind, gj_svm_kernel kernel, vd value)
 {
     if (kind == GJ_SVM_RBF)
@@ -18,7 +13,7 @@ GJ_INLINE vd kernel_of(gj_svm_kernel_kind kind, gj_svm_kernel kernel, vd value)
         /* Near zero the quotient cancels, and the series does not. */
         const vd decay = vd_exp(-2 * vd_abs(base)), size = (1 - decay) / (1 + decay);
         const vd square = base * base, series = base * (1 - square * (1 / 3.0 - square * 2 / 15));
-        return pick((vu)(square < 1e-5), series, pick((vu)(base < 0), -size, size));
+        return vd_select((vu)(square < 1e-5), series, vd_select((vu)(base < 0), -size, size));
     }
     for (int64_t left = kernel.degree; left; left /= 2, base *= base)
         power = left % 2 ? power * base : power;
@@ -60,8 +55,8 @@ typedef struct {
 GJ_INLINE void challenge(leader *best, vu allowed, vd value, int64_t at)
 {
     const vu wins = allowed & (vu)(value > best->value);
-    best->value = pick(wins, value, best->value);
-    best->at = pick(wins, vd_all((double)at), best->at);
+    best->value = vd_select(wins, value, best->value);
+    best->at = vd_select(wins, vd_all((double)at), best->at);
 }
 
 /* -1 if there was none. */

@@ -75,6 +75,12 @@ GJ_INLINE vi vi_lane_numbers(void)
     return vi_load(numbers);
 }
 
+GJ_INLINE vd vd_lane_numbers(void)
+{
+    static const double numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
+    return vd_load(numbers);
+}
+
 /* Doubles from `values[i...]`, which are of either type. */
 GJ_INLINE vd vd_load_as(const void *values, gj_type type, int64_t i)
 {
@@ -166,6 +172,11 @@ GJ_INLINE vd vd_abs(vd a)
 GJ_INLINE vd vd_where(vu mask, vd value)
 {
     return (vd)(mask & (vu)value);
+}
+
+GJ_INLINE vd vd_select(vu mask, vd if_set, vd if_clear)
+{
+    return (vd)((mask & (vu)if_set) | (~mask & (vu)if_clear));
 }
 
 GJ_INLINE vi vi_select(vi mask, vi if_set, vi if_clear)

@@ -5,7 +5,7 @@ scikit-learn's estimator checks look for certain phrases in several of these mes
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import TracebackType
 from typing import Any, Protocol, Self
 
@@ -44,7 +44,7 @@ class Data:
         else:
             cells, self.names = cells_of(X, name)
             check_shape(cells.shape, name)
-            self.values = _numbers(cells, name, self.names)
+            self.values = as_numbers(cells, name, self.names)
             # On Windows and Apple silicon this equals float64, but NumPy sums it in another order.
             if self.values.dtype.char == "g" and self.values.itemsize == 8:
                 self.values = self.values.view(_FLOAT64)
@@ -99,19 +99,31 @@ class Data:
             yield rows, _core.Matrix(self._converted(self.values[rows]))
         self._first_row = 0
 
+    def by_blocks(
+        self, write: Callable[[_core.Matrix, NDArray[Any]], object], *width: int, dtype: Any = float
+    ) -> NDArray[Any]:
+        """What `write(block, out)` gives for each row."""
+        out = np.empty((self.n_rows, *width), dtype)
+        for rows, block in self.blocks():
+            write(block, out[rows])
+        return out
+
     def check_values(self, ctx: _core.Context) -> None:
         """For a caller that will not have the core read every row."""
         for _, block in self.blocks():
             block.check(ctx)
 
+    def checked(self) -> Self:
+        """`check_values`, for a caller that is not inside a call to the core."""
+        with self, runtime.context(self._n_jobs) as ctx:
+            self.check_values(ctx)
+        return self
+
     def check_spread(self) -> None:
-        """For a caller that squares differences itself. The limits are the core's."""
+        """For a caller that squares differences itself."""
         rows = self.array()
-        least = 1e-19 if self.dtype == np.float32 else 1e-140
-        if 0 < (rows.max(axis=0) - rows.min(axis=0)).max() < least:
-            raise ValueError(
-                f"The rows of X differ by less than {least}, so squares vanish; rescale the data."
-            )
+        with runtime.context(1) as ctx:
+            ctx.check_spread(self.dtype, float((rows.max(axis=0) - rows.min(axis=0)).max()))
 
     def source(self) -> _core.Matrix | _core.Reader:
         """For a method that reads rows at random, again without converting them all."""
@@ -208,7 +220,7 @@ def _refuse_unless_real(dtype: np.dtype[Any], name: str) -> None:
         raise TypeError(f"{name} has dtype {dtype}; convert it to numbers first.")
 
 
-def _numbers(cells: NDArray[Any], name: str, names: NDArray[np.object_] | None) -> NDArray[Any]:
+def as_numbers(cells: NDArray[Any], name: str, names: NDArray[np.object_] | None) -> NDArray[Any]:
     if cells.dtype.kind not in "OUST":
         _refuse_unless_real(cells.dtype, name)
         return cells
@@ -231,7 +243,7 @@ def _numbers(cells: NDArray[Any], name: str, names: NDArray[np.object_] | None) 
 def _number(
     value: Any, name: str, row: int, column: int, names: NDArray[np.object_] | None
 ) -> float:
-    if value is None or value is getattr(sys.modules.get("pandas"), "NA", None):
+    if tables.is_absent(value):
         return np.nan
     try:
         return float(value)
@@ -274,44 +286,3 @@ def dense_floats(values: Any, name: str) -> NDArray[Any]:
 def check_enough_rows(n_rows: int, n_clusters: int) -> None:
     if n_rows < n_clusters:
         raise ValueError(f"Too few rows: n_samples={n_rows} should be >= n_clusters={n_clusters}.")
-
-
-def checked_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
-    """For a method that works on the weights before the core sees them."""
-    weights = row_weights(sample_weight, n_rows)
-    if weights is not None and (bad := ~((weights >= 0) & np.isfinite(weights))).any():
-        raise ValueError(
-            f"sample_weight must be finite and not negative, but entry {bad.argmax()} is "
-            f"{weights[bad.argmax()]}."
-        )
-    if weights is not None and not weights.any():
-        raise ValueError("sample_weight is zero for every row.")
-    return weights
-
-
-def as_repeats(
-    weights: NDArray[np.float64] | None, n_rows: int, most: int, *, exact: bool = True
-) -> NDArray[np.intp]:
-    """Up to `most` row numbers, in proportion to the weights: each as often as its weight if
-    `exact` and they are few enough counts, and otherwise a fixed, stratified draw."""
-    weights = np.ones(n_rows) if weights is None else weights
-    if exact and weights.sum() <= most and (weights == np.round(weights)).all():
-        return np.repeat(np.arange(n_rows), weights.astype(np.intp))
-    count, ends = min(most, int(np.count_nonzero(weights))), weights.cumsum()
-    marks = (np.arange(count) + np.random.default_rng(0).random(count)) * (ends[-1] / count)
-    return np.asarray(np.searchsorted(ends[:-1], marks, "right"))
-
-
-def row_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
-    """The core checks the values."""
-    if sample_weight is None:
-        return None
-    cells = cells_of(sample_weight, "sample_weight")[0]
-    if cells.ndim == 0:
-        cells = np.full(n_rows, cells)
-    if cells.shape != (n_rows,):
-        raise ValueError(
-            f"sample_weight has shape {cells.shape}, but X has {n_rows} rows, "
-            f"so it must have shape ({n_rows},)."
-        )
-    return np.require(_numbers(cells[:, None], "sample_weight", None)[:, 0], np.float64, ["C", "A"])

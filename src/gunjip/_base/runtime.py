@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gunjip import _core
 from gunjip._base import rules
@@ -87,6 +88,13 @@ def seed_from(random_state: Any) -> int:
         if hasattr(random_state, "bytes")
         else int(random_state)
     )
+
+
+def some_rows(n_rows: int, most: int | None, seed: int) -> NDArray[np.int64]:
+    """All the row numbers, or `most` distinct ones at random, in rising order."""
+    if most is None or n_rows <= most:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(seed).choice(n_rows, most, replace=False))
 
 
 def sampling_generator(model: Any, random_state: Any) -> "np.random.Generator":

@@ -1,6 +1,7 @@
 """Data frames in and out, through narwhals."""
 
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,27 @@ def as_frame(X: Any) -> Any:
             f"X is a lazy {type(X).__name__}; collect it first, or pass its batches to partial_fit."
         )
     return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def is_absent(value: Any) -> bool:
+    return value is None or value is getattr(sys.modules.get("pandas"), "NA", None)
+
+
+def is_null(value: Any) -> bool:
+    """NaN and NaT too."""
+    return is_absent(value) or bool(value != value)
+
+
+def by_position(
+    kinds: Mapping[Any, Any], names: NDArray[np.object_] | None, n_cols: int, name: str
+) -> dict[int, Any]:
+    """Users key the kinds of columns by name or by position."""
+    positions: dict[Any, int] = {j: j for j in range(n_cols)}
+    positions |= {} if names is None else {column: j for j, column in enumerate(names)}
+    for column in kinds:
+        if column not in positions:
+            raise ValueError(f"kinds names the column {column!r}, which {name} lacks.")
+    return {positions[column]: kind for column, kind in kinds.items()}
 
 
 def column_names(names: list[Any]) -> NDArray[np.object_] | None:

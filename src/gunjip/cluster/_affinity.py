@@ -11,7 +11,7 @@ from gunjip._base import rules, runtime
 from gunjip._base.errors import ConvergenceWarning, warn
 from gunjip._base.inputs import Data, dense_floats
 from gunjip._base.roles import Clusterer
-from gunjip.cluster._centroids import assign
+from gunjip.cluster._centroids import nearest_centers
 from gunjip.distance._pairwise import table_of
 from gunjip.distance._space import Space
 
@@ -182,16 +182,7 @@ class AffinityPropagation(Clusterer):
         with self._new_input(X) as data, self._context() as ctx:
             centers, exemplars = vars(self).get("cluster_centers_"), self.cluster_centers_indices_
             if centers is not None and centers.shape[0]:
-                labels = np.empty(data.n_rows, np.int32)
-                assign(
-                    ctx,
-                    dense_floats(centers, "cluster_centers_"),
-                    "euclidean",
-                    data,
-                    None,
-                    labels,
-                    want_inertia=False,
-                )
+                labels = nearest_centers(ctx, dense_floats(centers, "cluster_centers_"), data)
                 return labels.astype(np.int64)
             data.check_values(ctx)
         if len(exemplars):

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from gunjip import _core
 from gunjip._base import rules
 from gunjip._base.errors import warn
-from gunjip._base.inputs import check_enough_rows, checked_weights, is_sparse
+from gunjip._base.inputs import check_enough_rows, is_sparse
+from gunjip._base.weights import checked_weights
 from gunjip.cluster._dendrogram import count_clusters, cut_tree
-from gunjip.cluster._linkage import METHOD, agglomerate, measured_once
+from gunjip.cluster._linkage import METHOD, agglomerate, spanning_index
 from gunjip.cluster._placement import MetricHierarchy, Placement
 from gunjip.distance._model import METRIC_RULES
 from gunjip.distance._space import Items, Space
@@ -190,6 +191,6 @@ class AgglomerativeClustering(MetricHierarchy):
             f"connectivity falls into {count} pieces; the shortest links that join them are added.",
             UserWarning,
         )
-        index = _core.Index(ctx, *measured_once(ctx, space, items), "auto")
+        index = spanning_index(ctx, space, items)
         links = _core.spanning_tree(ctx, index, 1, 1)[1]
         return np.vstack([pairs, links[pieces[links[:, 0]] != pieces[links[:, 1]]]]), int(count)

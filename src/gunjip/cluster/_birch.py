@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from gunjip import _core
 from gunjip._base import rules
 from gunjip._base.errors import ConvergenceWarning, warn
-from gunjip._base.inputs import Data, check_enough_rows, row_weights
+from gunjip._base.inputs import Data, check_enough_rows
 from gunjip._base.roles import Transformer
-from gunjip.cluster._centroids import assign, distances_to
+from gunjip._base.weights import row_weights
+from gunjip.cluster._centroids import distances_to, nearest_centers
 from gunjip.cluster._dendrogram import Hierarchy, Labels, cut_tree
 from gunjip.cluster._linkage import agglomerate
 from gunjip.distance._space import Space
@@ -248,10 +249,8 @@ class Birch(Hierarchy, Transformer):
 def _nearest_of(
     ctx: _core.Context, centers: NDArray[Any], outliers: NDArray[Any], data: Data
 ) -> NDArray[np.int32]:
-    nearest = np.empty(data.n_rows, np.int32)
     both = np.vstack([centers, outliers]) if len(outliers) else centers
-    assign(ctx, both, "euclidean", data, None, nearest, want_inertia=False)
-    return nearest
+    return nearest_centers(ctx, both, data)
 
 
 def _through(labels: Labels, nearest: NDArray[np.int32] | None) -> Labels | None:

@@ -1,6 +1,7 @@
 """Bisecting k-means."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,7 +9,8 @@ from numpy.typing import NDArray
 
 from gunjip import _core
 from gunjip._base import rules, runtime
-from gunjip._base.inputs import Data, check_enough_rows, dense_floats, row_weights
+from gunjip._base.inputs import Data, check_enough_rows, dense_floats
+from gunjip._base.weights import row_weights
 from gunjip.cluster._centroids import CentroidModel, warn_if_unfilled
 from gunjip.cluster._dendrogram import Hierarchy, Labels
 
@@ -144,12 +146,8 @@ class BisectingKMeans(CentroidModel, Hierarchy):
     def predict(self, X: Any) -> NDArray[np.int32]:
         """Each row's cluster, by the nearer side of each split, not by the nearest centre."""
         with self._new_input(X) as data, self._context() as ctx:
-            labels = np.empty(data.n_rows, np.int32)
-            for rows, block in data.blocks():
-                _core.bisecting_predict(
-                    ctx, self._node_centers, self._children, block, labels[rows]
-                )
-        return labels
+            write = partial(_core.bisecting_predict, ctx, self._node_centers, self._children)
+            return data.by_blocks(write, dtype=np.int32)
 
     def _rows_from(self, leaf_labels: Labels) -> Labels:
         return np.take(leaf_labels, self.labels_)

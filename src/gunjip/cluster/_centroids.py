@@ -1,5 +1,6 @@
 """What the k-means estimators share: their starts, and the use of fitted centres."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -9,8 +10,9 @@ from numpy.typing import NDArray
 from gunjip import _core
 from gunjip._base import rules, runtime
 from gunjip._base.errors import ConvergenceWarning, warn
-from gunjip._base.inputs import Data, check_enough_rows, dense_floats, row_weights
+from gunjip._base.inputs import Data, check_enough_rows, dense_floats
 from gunjip._base.roles import Clusterer, Transformer
+from gunjip._base.weights import row_weights
 
 
 def assign(
@@ -35,14 +37,44 @@ def assign(
     return inertia
 
 
+def nearest_centers(
+    ctx: _core.Context, centers: NDArray[Any], data: Data, metric: str = "euclidean"
+) -> NDArray[np.int32]:
+    labels = np.empty(data.n_rows, np.int32)
+    assign(ctx, centers, metric, data, None, labels, want_inertia=False)
+    return labels
+
+
+def plain_kmeans(
+    ctx: _core.Context,
+    rows: _core.Matrix,
+    n_clusters: int,
+    seed: int,
+    *,
+    metric: str = "euclidean",
+    n_init: int = 1,
+    max_iter: int = 300,
+) -> tuple[NDArray[np.float64], NDArray[np.int32], float, int, int]:
+    """As a step of another method: from k-means++, and without repairs."""
+    options = _core.KMeansOptions(
+        n_clusters=n_clusters,
+        metric=metric,
+        init="k-means++",
+        n_init=n_init,
+        max_iter=max_iter,
+        tol=1e-4,
+        refine=False,
+        seed=seed,
+    )
+    return _core.kmeans_fit(ctx, rows, None, options)
+
+
 def distances_to(
     ctx: _core.Context, centers: NDArray[Any], metric: str, data: Data
 ) -> NDArray[Any]:
     model = _core.Matrix(centers)
-    distances = np.empty((data.n_rows, len(centers)), data.dtype)
-    for rows, block in data.blocks():
-        _core.kmeans_transform(ctx, model, metric, block, distances[rows])
-    return distances
+    write = functools.partial(_core.kmeans_transform, ctx, model, metric)
+    return data.by_blocks(write, len(centers), dtype=data.dtype)
 
 
 def warn_if_unfilled(filled: int, n_clusters: int) -> None:
@@ -65,11 +97,7 @@ class CentroidModel(Clusterer, Transformer):
     def predict(self, X: Any) -> NDArray[np.int32]:
         """The index of each row's nearest centre; a tie goes to the lowest."""
         with self._new_input(X) as data, self._context() as ctx:
-            labels = np.empty(data.n_rows, np.int32)
-            assign(
-                ctx, self._centers(), self._fitted_metric, data, None, labels, want_inertia=False
-            )
-        return labels
+            return nearest_centers(ctx, self._centers(), data, self._fitted_metric)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of `X` under the fitted centres, so that higher is better."""

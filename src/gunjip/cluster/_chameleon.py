@@ -11,7 +11,7 @@ from gunjip._base import rules
 from gunjip._base.inputs import check_enough_rows
 from gunjip._base.roles import Clusterer
 from gunjip.cluster._centroids import warn_if_unfilled
-from gunjip.cluster._linkage import measured_once
+from gunjip.cluster._linkage import spanning_index
 from gunjip.cluster._placement import Placement
 from gunjip.distance._model import METRIC_RULES, MetricModel
 
@@ -96,7 +96,7 @@ class Chameleon(Clusterer, MetricModel):
         with items, self._context() as ctx:
             labels, pieces = _core.chameleon_fit(
                 ctx,
-                _core.Index(ctx, *measured_once(ctx, space, items), "auto"),
+                spanning_index(ctx, space, items),
                 n_clusters=self.n_clusters,
                 n_neighbors=self.n_neighbors or 0,
                 n_subclusters=self.n_subclusters or 0,

@@ -10,7 +10,7 @@ from gunjip import _core
 from gunjip._base import rules, runtime
 from gunjip._base.inputs import check_enough_rows
 from gunjip._base.roles import Clusterer
-from gunjip.cluster._centroids import assign, warn_if_unfilled
+from gunjip.cluster._centroids import nearest_centers, warn_if_unfilled
 
 
 class CURE(Clusterer):
@@ -108,6 +108,4 @@ class CURE(Clusterer):
     def predict(self, X: Any) -> NDArray[np.int32]:
         """The cluster of each row's nearest representative."""
         with self._new_input(X) as data, self._context() as ctx:
-            nearest = np.empty(data.n_rows, np.int32)
-            assign(ctx, self.representatives_, "euclidean", data, None, nearest, want_inertia=False)
-        return self.representative_labels_[nearest]
+            return self.representative_labels_[nearest_centers(ctx, self.representatives_, data)]

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from gunjip import _core
 from gunjip._base import rules
 from gunjip._base.errors import warn
-from gunjip._base.inputs import is_sparse, row_weights
+from gunjip._base.inputs import is_sparse
 from gunjip._base.roles import Clusterer
+from gunjip._base.weights import row_weights
 from gunjip.distance._model import SEARCH_RULES, MetricModel
 from gunjip.distance._space import Items, Space
 from gunjip.neighbors._index import Searchable

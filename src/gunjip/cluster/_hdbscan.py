@@ -10,7 +10,7 @@ from gunjip import _core
 from gunjip._base import rules
 from gunjip._base.inputs import Data, is_sparse
 from gunjip.cluster._dendrogram import Hierarchy, Labels
-from gunjip.cluster._linkage import measured_once
+from gunjip.cluster._linkage import spanning_index
 from gunjip.distance._model import SEARCH_RULES, MetricModel
 from gunjip.distance._sets import medoid_of
 from gunjip.distance._space import Items, Space
@@ -171,7 +171,7 @@ class HDBSCAN(Hierarchy, MetricModel):
                 f">= min_samples={min_samples}."
             )
         with items, self._context() as ctx:
-            index = _core.Index(ctx, *measured_once(ctx, space, items), self.algorithm)
+            index = spanning_index(ctx, space, items, self.algorithm)
             matrix, _, cores = _core.spanning_tree(ctx, index, min_samples, self.alpha)
             del index
             if space.name == "precomputed":
@@ -197,11 +197,7 @@ class HDBSCAN(Hierarchy, MetricModel):
             linkage_=matrix,
             condensed_tree_=condensed,
             _space=space,
-            _items=Searchable(
-                None if space.name == "precomputed" else items.source,
-                self.algorithm,
-                count=items.count,
-            ),
+            _items=Searchable.of(space, items, self.algorithm),
             _reach={
                 "labels": labels,
                 "cores": cores,

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from gunjip import _core
 from gunjip._base import rules, runtime
-from gunjip._base.inputs import Data, check_enough_rows, row_weights
+from gunjip._base.inputs import Data, check_enough_rows
+from gunjip._base.weights import row_weights
 from gunjip.cluster._centroids import SeededCentroidModel, warn_if_unfilled
 
 

@@ -22,7 +22,7 @@ _RULES = {
 _MOST_TABLED = 8000
 
 
-def measured_once(
+def _measured_once(
     ctx: _core.Context, space: Space, items: Items
 ) -> tuple[_core.Metric, _core.Items]:
     """For a spanning tree, which measures some pairs several times: a slow metric's table."""
@@ -30,6 +30,12 @@ def measured_once(
         return space.metric(), items.core
     table = _core.Matrix(table_of(ctx, space, items, None))
     return Space("precomputed", {}).metric(), _core.Items(items.count, table)
+
+
+def spanning_index(
+    ctx: _core.Context, space: Space, items: Items, algorithm: str = "auto"
+) -> _core.Index:
+    return _core.Index(ctx, *_measured_once(ctx, space, items), algorithm)
 
 
 def agglomerate(
@@ -41,7 +47,7 @@ def agglomerate(
     pairs: NDArray[np.int64] | None = None,
 ) -> NDArray[np.float64]:
     spanning = method == "single" and pairs is None
-    metric, core = measured_once(ctx, space, items) if spanning else (space.metric(), items.core)
+    metric, core = _measured_once(ctx, space, items) if spanning else (space.metric(), items.core)
     return _core.linkage(ctx, metric, core, method, weights, pairs)
 
 

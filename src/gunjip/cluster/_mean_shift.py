@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from gunjip import _core
 from gunjip._base import rules, runtime
-from gunjip._base.inputs import Data, as_repeats, checked_weights, dense_floats
+from gunjip._base.inputs import Data, dense_floats
 from gunjip._base.roles import Clusterer
-from gunjip.cluster._centroids import assign
+from gunjip._base.weights import as_repeats, checked_weights
+from gunjip.cluster._centroids import nearest_centers
 from gunjip.distance._pairwise import table_of
 from gunjip.distance._space import Space
 
@@ -185,8 +186,7 @@ class MeanShift(Clusterer):
     def _label(
         self, ctx: _core.Context, data: Data, centers: NDArray[Any], bandwidth: float
     ) -> NDArray[np.int64]:
-        labels = np.empty(data.n_rows, np.int32)
-        assign(ctx, centers, "euclidean", data, None, labels, want_inertia=False)
+        labels = nearest_centers(ctx, centers, data)
         if not self.cluster_all:
             gaps = np.subtract(data.array(), centers[labels], dtype=np.float64)
             labels[np.linalg.norm(gaps, axis=1) > bandwidth] = -1

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from gunjip import _core
 from gunjip._base import rules, runtime
-from gunjip._base.inputs import check_enough_rows, checked_weights, is_sparse, row_weights
+from gunjip._base.inputs import check_enough_rows, is_sparse
 from gunjip._base.roles import Clusterer, Transformer
-from gunjip.cluster._centroids import assign, warn_if_unfilled
+from gunjip._base.weights import checked_weights, row_weights
+from gunjip.cluster._centroids import nearest_centers, warn_if_unfilled
 from gunjip.distance._model import METRIC_RULES, MetricModel
 from gunjip.distance._pairwise import table_of
 from gunjip.distance._space import Items
@@ -169,9 +170,7 @@ class KMedoids(Clusterer, Transformer, MetricModel):
             space, data = self._space, queries.data
             if data is None or space.name != "euclidean" or space.weights is not None:
                 return self._nearest(ctx, queries)[1].astype(np.int32)
-            labels = np.empty(queries.count, np.int32)
-            assign(ctx, self.cluster_centers_, "euclidean", data, None, labels, want_inertia=False)
-        return labels
+            return nearest_centers(ctx, self.cluster_centers_, data)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the summed distance from the items of `X` to their nearest medoids."""

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from gunjip import _core
 from gunjip._base import rules, runtime
 from gunjip._base.errors import warn
-from gunjip._base.inputs import Data, row_weights
+from gunjip._base.inputs import Data
+from gunjip._base.weights import row_weights
 from gunjip.cluster._centroids import SeededCentroidModel, assign
 
 

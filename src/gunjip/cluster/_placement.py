@@ -46,9 +46,7 @@ class Placement(Part):
         shares: NDArray[np.float64] | None = None,
     ) -> None:
         self.method, self.labels, self.shares = method, labels, shares
-        self.items = Searchable(
-            None if space.name == "precomputed" else items.source, count=items.count
-        )
+        self.items = Searchable.of(space, items)
 
     def targets(self, space: Space) -> Targets:
         if self._targets is None:

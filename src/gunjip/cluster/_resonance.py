@@ -61,10 +61,12 @@ class Resonance(Clusterer):
         """The cluster that each row would join or, if it resonates with none, its first choice."""
         with self._new_input(X) as data, self._context() as ctx:
             self._check_rows(ctx, data, self._settings)
-            labels = np.empty(data.n_rows, np.int32)
-            for rows, block in data.blocks():
-                _core.art_predict(ctx, block, self._settings, self._templates, labels[rows])
-        return labels
+            return data.by_blocks(
+                lambda block, out: _core.art_predict(
+                    ctx, block, self._settings, self._templates, out
+                ),
+                dtype=np.int32,
+            )
 
     def _learn(self, data: Data, passes: int, *, first: bool) -> Self:
         with data, self._context() as ctx:

@@ -142,8 +142,7 @@ class ROCK(Clusterer, MetricModel):
             raise ValueError(
                 f"max_samples={self.max_samples} must be at least n_clusters={self.n_clusters}."
             )
-        generator = np.random.default_rng(runtime.seed_from(self.random_state))
-        return np.sort(generator.choice(count, self.max_samples, replace=False))
+        return runtime.some_rows(count, self.max_samples, runtime.seed_from(self.random_state))
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster a sample of `X`, and label all of it."""
@@ -170,9 +169,7 @@ class ROCK(Clusterer, MetricModel):
             members, merges = _core.rock_fit(
                 ctx, space.metric(), sample.core, self.n_clusters, *reach, self.min_share
             )
-            kept = Searchable(
-                None if space.name == "precomputed" else sample.source, count=len(drawn)
-            )
+            kept = Searchable.of(space, sample)
             labels = members.copy()
             if sample is not items or members.min() < 0:
                 index = kept.index(ctx, space, sample)

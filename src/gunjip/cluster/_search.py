@@ -5,7 +5,8 @@ from typing import Any, ClassVar, Self
 
 from gunjip import _core
 from gunjip._base import rules, runtime
-from gunjip._base.inputs import check_enough_rows, row_weights
+from gunjip._base.inputs import check_enough_rows
+from gunjip._base.weights import row_weights
 from gunjip.cluster._centroids import SeededCentroidModel, warn_if_unfilled
 
 _SHARED = ("n_clusters", "init", "max_iter", "tol", "random_state", "verbose", "n_jobs")

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from gunjip import _core
 from gunjip._base import rules
-from gunjip._base.inputs import Data, as_repeats, checked_weights
-from gunjip.cluster._centroids import CentroidModel, assign
+from gunjip._base.inputs import Data
+from gunjip._base.weights import as_repeats, checked_weights
+from gunjip.cluster._centroids import CentroidModel, nearest_centers
 from gunjip.cluster._growing import learn_with_room
 
 
@@ -103,9 +104,7 @@ class SequentialClustering(CentroidModel):
             labels, (means, masses) = learn_with_room(learn, data.n_rows, *state)
             centers = means.astype(dtype)
             if weights is not None and not weights.all():
-                nearest = np.empty(int((weights == 0).sum()), np.int32)
-                assign(ctx, centers, "euclidean", Data(data.take(weights == 0)), None, nearest)
-                labels[weights == 0] = nearest
+                labels[weights == 0] = nearest_centers(ctx, centers, Data(data.take(weights == 0)))
         return self._set_fitted(
             data if first else None,
             cluster_centers_=centers,

@@ -10,7 +10,7 @@ from gunjip import _core
 from gunjip._base import rules
 from gunjip._base.inputs import check_enough_rows
 from gunjip.cluster._dendrogram import Labels, cut_tree
-from gunjip.cluster._linkage import measured_once
+from gunjip.cluster._linkage import spanning_index
 from gunjip.cluster._placement import MetricHierarchy, Placement
 from gunjip.distance._model import METRIC_RULES
 
@@ -96,7 +96,7 @@ class MSTClustering(MetricHierarchy):
         check_enough_rows(items.count, self.n_clusters or 1)
         scores: Any = None
         with items, self._context() as ctx:
-            index = _core.Index(ctx, *measured_once(ctx, space, items), "auto")
+            index = spanning_index(ctx, space, items)
             matrix, edges, _ = _core.spanning_tree(ctx, index, 1, 1)
             if self.n_clusters is None or self.criterion == "inconsistent":
                 scores = _core.inconsistency(

@@ -12,7 +12,7 @@ from gunjip._base.errors import warn
 from gunjip._base.inputs import Data, check_enough_rows
 from gunjip._base.roles import Clusterer
 from gunjip.cluster import _rounding
-from gunjip.cluster._centroids import warn_if_unfilled
+from gunjip.cluster._centroids import plain_kmeans, warn_if_unfilled
 from gunjip.cluster._kernels import DECAYING, KERNELS, decayed, gap_table, kernel_table
 from gunjip.neighbors._nearest import NearestNeighbors
 
@@ -243,17 +243,8 @@ class SpectralClustering(Clusterer):
             return graph.spread(_rounding.by_pivots(embedding, k))
         if self.assign_labels == "discretize":
             return graph.spread(_rounding.by_rotation(embedding, k, seed))
-        options = _core.KMeansOptions(
-            n_clusters=k,
-            metric="euclidean",
-            init="k-means++",
-            n_init=self.n_init,
-            max_iter=300,
-            tol=1e-4,
-            refine=False,
-            seed=seed >> 1,
-        )
-        _, labels, _, _, filled = _core.kmeans_fit(ctx, Data(embedding).matrix(), None, options)
+        rows = Data(embedding).matrix()
+        _, labels, _, _, filled = plain_kmeans(ctx, rows, k, seed >> 1, n_init=self.n_init)
         warn_if_unfilled(filled, k)
         return graph.spread(labels)
 

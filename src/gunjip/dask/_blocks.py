@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from gunjip import _core
 from gunjip._base import runtime
-from gunjip._base.inputs import Data, check_shape, checked_weights, row_weights
+from gunjip._base.inputs import Data, check_shape
+from gunjip._base.weights import are_counts, checked_weights, row_weights
 from gunjip.dask._graph import Graph, check_collection, task
 
 T = TypeVar("T")
@@ -98,7 +99,7 @@ def _weigh(signed: bool, part: Any) -> tuple[float, ...] | Exception:
     if (sound := np.isfinite(weights) & (signed | (weights >= 0))).all():
         with np.errstate(over="ignore"):
             sums = weights.sum(), np.square(weights).sum()
-        return weights.min(), weights.max(), *sums, (weights == np.round(weights)).all()
+        return weights.min(), weights.max(), *sums, are_counts(weights)
     return ValueError(
         f"sample_weight must be finite{'' if signed else ' and not negative'}, "
         f"but entry {sound.argmin()} is {weights[sound.argmin()]}."

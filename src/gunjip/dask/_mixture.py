@@ -32,7 +32,7 @@ def _table(k: int, part: Any) -> Doubles:
 
 def _likelihood(model: Mixture, block: Block) -> Doubles:
     with runtime.context(None) as ctx:
-        total = model._model().apply(
+        total = model._model()[0].apply(
             ctx, block.matrix(), block.weights, model._marginalizes, "log_likelihood", None
         )
     return np.array([total, len(block.values) if block.weights is None else block.weights.sum()])

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from gunjip import _core
 from gunjip._base import runtime
+from gunjip._base.weights import rows_at
 from gunjip.dask._blocks import Block, Blocks, Doubles, Sample
 
 _LEAST_DRAWS = 48
@@ -35,11 +36,11 @@ class _Race(NamedTuple):
 
     @classmethod
     def of(cls, block: Block, masses: Doubles, count: int, seed: list[int]) -> "_Race":
-        generator, ends = np.random.default_rng([*seed, block.first + 1]), masses.cumsum()
-        count = count if ends[-1] > 0 else 0
-        rows = np.searchsorted(ends[:-1], generator.random(count) * ends[-1], "right")
+        generator, total = np.random.default_rng([*seed, block.first + 1]), masses.sum()
+        count = count if total > 0 else 0
+        rows = rows_at(masses, generator.random(count))
         with np.errstate(over="ignore"):
-            return cls(generator.exponential(size=count).cumsum() / ends[-1], block.take(rows))
+            return cls(generator.exponential(size=count).cumsum() / total, block.take(rows))
 
     def merged(self, other: "_Race") -> "_Race":
         times = np.concatenate([self.times, other.times])
@@ -56,11 +57,9 @@ def _draw_by_weight(count: int, seed: int, block: Block) -> Sample:
 
 def draw(blocks: Blocks, count: int, seed: int) -> Sample:
     """Up to `count` distinct rows, in their order, under weights that make them stand for all."""
+    if count >= blocks.n_rows or not blocks.is_weighted:
+        return blocks.take(runtime.some_rows(blocks.n_rows, count, seed))
     generator = np.random.default_rng(seed)
-    if count >= blocks.n_rows:
-        return blocks.take(np.arange(blocks.n_rows))
-    if not blocks.is_weighted:
-        return blocks.take(np.sort(generator.choice(blocks.n_rows, count, replace=False)))
     shares = generator.multinomial(count, blocks.totals / blocks.totals.sum()).tolist()
     return blocks.gather(partial(_draw_by_weight, n, seed) if n else None for n in shares)
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gunjip import _core
-from gunjip._base.inputs import as_repeats
+from gunjip._base.weights import as_repeats
 from gunjip.distance._space import Space
 
 Weights = NDArray[np.float64] | None

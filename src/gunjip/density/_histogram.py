@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from gunjip import _core
 from gunjip._base import rules, runtime
 from gunjip._base.estimator import Estimator
-from gunjip._base.inputs import Data, as_repeats, checked_weights
-from gunjip.density._noise import by_weight
+from gunjip._base.weights import as_repeats, checked_weights, rows_at
 
 _MOST_BINS = 10**7
 
@@ -63,11 +62,6 @@ class HistogramDensity(Estimator):
         self.range = range
         self.n_jobs = n_jobs
 
-    def _rows(self, data: Data) -> NDArray[Any]:
-        with data, self._context() as ctx:
-            data.check_values(ctx)
-        return np.asarray(data.array())
-
     def _edges(
         self, rows: NDArray[Any], weights: NDArray[np.float64] | None
     ) -> list[NDArray[np.float64]]:
@@ -109,7 +103,7 @@ class HistogramDensity(Estimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Count the rows of `X`. A weight of 2 repeats a row."""
         data = self._fit_input(X)
-        rows, weights = self._rows(data), checked_weights(sample_weight, data.n_rows)
+        rows, weights = data.checked().array(), checked_weights(sample_weight, data.n_rows)
         edges = self._edges(rows, weights)
         bins, inside = _locate(rows, edges)
         inside &= True if weights is None else weights > 0
@@ -154,7 +148,7 @@ class HistogramDensity(Estimator):
         self._check_fitted()
         rules.check("sample", runtime.SAMPLING_RULES, locals())
         generator = np.random.default_rng(runtime.seed_from(random_state))
-        cells = self._cells[by_weight(generator, self._shares, n_samples)]
+        cells = self._cells[rows_at(self._shares, generator.random(n_samples))]
         return np.column_stack(
             [
                 generator.uniform(e[bins], e[bins + 1])

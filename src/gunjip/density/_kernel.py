@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gunjip import _core
 from gunjip._base import rules, runtime
 from gunjip._base.boxes import box_ends, interval_mass
-from gunjip._base.inputs import checked_weights
+from gunjip._base.weights import checked_weights, rows_at
 from gunjip.density import _bandwidth, _noise
 from gunjip.distance._model import SEARCH_RULES, MetricModel
 from gunjip.distance._space import Items, Space
@@ -176,12 +176,20 @@ class KernelDensity(MetricModel):
         self._check_fitted()
         return super()._new_items(self._read(X))
 
+    def _atol_in_space(self) -> float:
+        return float(self.atol and self.atol * np.exp(-self._log_volume))
+
     def _log_densities(self, X: Any) -> tuple[NDArray[np.float64], np.dtype[Any]]:
         with self._new_items(X) as queries, self._context() as ctx:
             index = self._items.index(ctx, self._space)
-            atol = self.atol and self.atol * np.exp(-self._log_volume)
             found = _core.kernel_density(
-                ctx, index, queries.core, self._kernel, self._width, self.rtol, atol
+                ctx,
+                index,
+                queries.core,
+                self._kernel,
+                self._width,
+                self.rtol,
+                self._atol_in_space(),
             )
         return found + self._log_volume, queries.dtype
 
@@ -210,7 +218,7 @@ class KernelDensity(MetricModel):
         widths = self._widths("sample")
         rules.check("sample", runtime.SAMPLING_RULES, locals())
         generator, rows = np.random.default_rng(runtime.seed_from(random_state)), self._items.source
-        centers = rows[_noise.by_weight(generator, self._items.weights, n_samples)]
+        centers = rows[rows_at(self._items.weights, generator.random(n_samples))]
         drawn: NDArray[Any] = centers + widths * _noise.of_kernel(
             generator, self._kernel, n_samples, rows.shape[1]
         )

@@ -1,14 +1,7 @@
-"""The draws behind `sample`."""
-
-from typing import Any
+"""Draws from each kernel."""
 
 import numpy as np
 from numpy.typing import NDArray
-
-
-def by_weight(generator: "np.random.Generator", weights: Any, count: int) -> NDArray[np.intp]:
-    ends = np.cumsum(weights)
-    return np.asarray(np.searchsorted(ends[:-1], generator.random(count) * ends[-1], "right"))
 
 
 def _radii(

@@ -1,7 +1,6 @@
 """Tables of numbers, ranks and categories, coded for Gower's and Hamming's metrics."""
 
 import contextlib
-import sys
 from collections.abc import Mapping, Sequence
 from numbers import Number
 from typing import Any
@@ -58,9 +57,7 @@ class Table:
 
 
 def _is_missing(value: Any) -> bool:
-    if value is None or value is getattr(sys.modules.get("pandas"), "NA", None):
-        return True
-    return bool(value != value or value == "")
+    return tables.is_null(value) or bool(value == "")
 
 
 def _distinct(values: list[Any], table: Table, column: int) -> list[Any]:
@@ -103,17 +100,13 @@ def _guess_kind(table: Table, column: int) -> Any:
 
 
 def _chosen_kinds(table: Table, kinds: Mapping[Any, Any]) -> dict[int, Any]:
-    width = table.cells.shape[1]
-    positions = dict(zip(range(width), range(width), strict=True))
-    positions |= {} if table.names is None else dict(zip(table.names, range(width), strict=True))
+    chosen = tables.by_position(kinds, table.names, table.n_cols, table.name)
     for column, kind in kinds.items():
-        if column not in positions:
-            raise ValueError(f"kinds names the column {column!r}, which {table.name} lacks.")
         if kind not in _KINDS if isinstance(kind, str) else not hasattr(kind, "__len__"):
             raise ValueError(
                 f"kinds[{column!r}] must be one of {_KINDS} or the levels in order, not {kind!r}."
             )
-    return {positions[column]: kind for column, kind in kinds.items()}
+    return chosen
 
 
 class Coding(Part):

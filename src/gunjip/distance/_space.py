@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gunjip import _core
-from gunjip._base import runtime
 from gunjip._base.errors import warn
 from gunjip._base.inputs import Data, dense_floats, is_sparse
 from gunjip._base.state import Part
@@ -139,9 +138,7 @@ class Space(Part):
         if items.data is None or self.name == "dtw":
             return items
         if self.name == "custom":
-            with items.data, runtime.context(1) as ctx:
-                items.data.check_values(ctx)
-            values = items.data.array()
+            values = items.data.checked().array()
             rows = [values[[i]] for i in range(items.count)] if is_sparse(values) else list(values)
             function = functools.partial(self.function, **self.params)
             items.core = _core.Items(items.count, rows=rows, function=function)
@@ -248,10 +245,7 @@ def _warn_unless_binary(data: Data, metric: str) -> None:
 
 
 def _covariance(sets: Sequence[Data], whole: bool) -> NDArray[np.float64]:
-    for data in sets:
-        with data, runtime.context(None) as ctx:
-            data.check_values(ctx)
-    rows = np.concatenate([data.take(slice(None)) for data in sets], dtype=np.float64)
+    rows = np.concatenate([data.checked().take(slice(None)) for data in sets], dtype=np.float64)
     rows -= rows[0].copy()
     rows -= rows.mean(axis=0)
     scatter: NDArray[np.float64] = rows.T @ rows if whole else np.einsum("ij,ij->j", rows, rows)

@@ -1,6 +1,5 @@
 """From labels or categories of any type to whole numbers."""
 
-import sys
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ from gunjip import _core
 from gunjip._base import runtime
 from gunjip._base.errors import warn
 from gunjip._base.inputs import cells_of
+from gunjip._base.tables import is_null
 
 Codes = NDArray[np.int32]
 
@@ -34,6 +34,9 @@ class Labelling(NamedTuple):
         """The rows of the dropped levels get the code -1."""
         numbers = np.where(dropped, -1, np.cumsum(~dropped) - 1).astype(np.int32)
         return Labelling(np.append(numbers, np.int32(-1)).take(self.codes), self.levels[~dropped])
+
+    def without_noise(self) -> "Labelling":
+        return self.without(self.noise())
 
     def groups(self) -> list[NDArray[np.intp]]:
         """The rows of each level."""
@@ -77,12 +80,6 @@ def factorize(column: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     seen = {value: code for code, value in enumerate(dict.fromkeys(values))}
     codes = np.fromiter(map(seen.__getitem__, values), np.int32, len(values))
     return codes, np.fromiter(seen, object, len(seen))
-
-
-def is_null(value: Any) -> bool:
-    return bool(
-        value is None or value is getattr(sys.modules.get("pandas"), "NA", None) or value != value
-    )
 
 
 def _as_column(labels: Any, name: str) -> Any:

@@ -15,6 +15,7 @@ from gunjip.distance._space import Items, Space, check_square
 from gunjip.metrics._labels import Labelling, read_labels
 
 _TABLE_CELLS = 1 << 21
+SAMPLE_RULES = {"sample_size": rules.NONE | rules.integer(3), "random_state": rules.RANDOM_STATE}
 WITHOUT_COLUMNS = ("precomputed", "levenshtein", "dtw")
 
 

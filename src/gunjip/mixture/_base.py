@@ -10,7 +10,8 @@ from gunjip import _core
 from gunjip._base import boxes, rules, runtime
 from gunjip._base.errors import ConvergenceWarning, warn
 from gunjip._base.estimator import Estimator
-from gunjip._base.inputs import Data, checked_weights, row_weights
+from gunjip._base.inputs import Data
+from gunjip._base.weights import checked_weights, row_weights
 from gunjip.mixture import _shapes
 from gunjip.mixture._shapes import Doubles
 
@@ -140,9 +141,7 @@ class Mixture(Estimator):
                 f"n_components={self.n_components}, covariance_type={self.covariance_type!r} or "
                 "the prior's type differs from the fitted model's; call fit with warm_start=False."
             )
-        if not _core.Mixture(self._type, self._arrays()).has_upper_factors():
-            arrays["factors"] = _shapes.upper_factors(arrays["factors"])
-        return {name: values.copy() for name, values in arrays.items()}
+        return {name: values.copy() for name, values in (arrays | self._model()[1]).items()}
 
     def _check_size(self, n_rows: int, n_cols: int) -> None:
         if n_rows < max(self.n_components, 2):
@@ -233,32 +232,32 @@ class Mixture(Estimator):
 
     # ---- using a fitted model
 
-    def _model(self) -> _core.Mixture:
+    def _model(self) -> tuple[_core.Mixture, Arrays]:
+        """With its arrays. The core needs upper triangular factors, and users may set others."""
         arrays = self._arrays()
         model = _core.Mixture(self._type, arrays)
         if model.has_upper_factors():
-            return model
-        return _core.Mixture(
-            self._type, arrays | {"factors": _shapes.upper_factors(arrays["factors"])}
-        )
+            return model, arrays
+        arrays["factors"] = _shapes.upper_factors(arrays["factors"])
+        return _core.Mixture(self._type, arrays), arrays
 
     def _apply(self, X: Any, wanted: str) -> NDArray[Any]:
         with self._new_input(X) as data, self._context() as ctx:
-            model = self._model()
+            model = self._model()[0]
             width = {"responsibilities": (len(self.means_),), "imputed": (data.n_cols,)}.get(
                 wanted, ()
             )
-            out = np.empty((data.n_rows, *width), np.int64 if wanted == "labels" else data.dtype)
-            for rows, block in data.blocks():
-                model.apply(
-                    ctx, block, None, self._marginalizes or wanted == "imputed", wanted, out[rows]
-                )
-        return out
+            skips_gaps = self._marginalizes or wanted == "imputed"
+            return data.by_blocks(
+                lambda block, out: model.apply(ctx, block, None, skips_gaps, wanted, out),
+                *width,
+                dtype=np.int64 if wanted == "labels" else data.dtype,
+            )
 
     def _likelihood(self, X: Any, sample_weight: Any) -> tuple[float, float]:
         """The total log-likelihood and the total weight."""
         with self._new_input(X) as data, self._context() as ctx:
-            model, weights = self._model(), checked_weights(sample_weight, data.n_rows)
+            model, weights = self._model()[0], checked_weights(sample_weight, data.n_rows)
             total = sum(
                 model.apply(
                     ctx,

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gunjip import _core
 from gunjip._base import rules
-from gunjip._base.inputs import row_weights
+from gunjip._base.weights import row_weights
 from gunjip.mixture import _shapes
 from gunjip.mixture._base import Mixture
 

@@ -1,7 +1,7 @@
 """Items kept for searching."""
 
 import itertools
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,12 @@ class Searchable(Part):
         self.source, self.algorithm, self.labels, self.count = source, algorithm, labels, count
         self.weights = weights
 
+    @classmethod
+    def of(cls, space: Space, items: Items, algorithm: str = "auto") -> Self:
+        """Precomputed distances between the items are of no use to new ones, so are not kept."""
+        source = None if space.name == "precomputed" else items.source
+        return cls(source, algorithm, count=items.count)
+
     def index(self, ctx: _core.Context, space: Space, items: Items | None = None) -> _core.Index:
         if self._core_index is None:
             if self.source is None:
@@ -42,6 +48,12 @@ class Searchable(Part):
                 _core.set_weights(ctx, index, self.weights)
             self._core_index = index
         return self._core_index
+
+
+def require_lists(ctx: _core.Context, rows: int, k: int, dtype: np.dtype[Any] | None) -> None:
+    size = rows * k * (8 + (0 if dtype is None else dtype.itemsize))
+    purpose = f"A list of {k} neighbours for {rows} rows"
+    ctx.require_memory(size, purpose, "query some rows at a time")
 
 
 def nearest(
@@ -58,11 +70,7 @@ def nearest(
         raise ValueError(
             f"Too few rows: n_neighbors={k} should be {bound} n_samples={n_items} of the fit."
         )
-    rows = n_items if queries is None else queries.count
-    size = rows * k * (8 + (0 if dtype is None else dtype.itemsize))
-    ctx.require_memory(
-        size, f"A list of {k} neighbours for {rows} rows", "query some rows at a time"
-    )
+    require_lists(ctx, n_items if queries is None else queries.count, k, dtype)
     return index.nearest(ctx, queries.core if queries else None, k, dtype)
 
 

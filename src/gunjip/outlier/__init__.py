@@ -7,8 +7,8 @@ from gunjip.outlier._forest import IsolationForest
 from gunjip.outlier._lof import LocalOutlierFactor
 from gunjip.outlier._pca import PCA
 from gunjip.outlier._reconstruction import ReconstructionDetector
-from gunjip.outlier._scores import choose_threshold
 from gunjip.outlier._svm import OneClassSVM
+from gunjip.outlier._threshold import choose_threshold
 
 __all__ = [
     "PCA",

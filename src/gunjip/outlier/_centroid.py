@@ -12,7 +12,6 @@ from gunjip._base import rules
 from gunjip._base.errors import ConvergenceWarning
 from gunjip._base.inputs import Data, dense_floats
 from gunjip.cluster import KMeans
-from gunjip.outlier._scores import by_blocks
 from gunjip.outlier._wrapper import ModelDetector, having, rare_groups
 
 
@@ -96,6 +95,6 @@ class CentroidDetector(ModelDetector):
     def _scores(self, fitted: Mapping[str, Any], data: Data) -> NDArray[Any]:
         centers, metric = _core.Matrix(fitted["centers_"]), fitted["_metric"]
         with self._context() as ctx:
-            return -by_blocks(
-                data, lambda block, out: _core.kmeans_distances(ctx, centers, metric, block, out)
+            return -data.by_blocks(
+                lambda block, out: _core.kmeans_distances(ctx, centers, metric, block, out)
             )

@@ -10,9 +10,10 @@ from gunjip import _core
 from gunjip._base import rules, runtime
 from gunjip._base.errors import warn
 from gunjip._base.estimator import Estimator
-from gunjip._base.inputs import cells_of, checked_weights
+from gunjip._base.inputs import cells_of
 from gunjip._base.roles import Detector
-from gunjip.outlier._scores import CONTAMINATION, by_blocks, narrowed
+from gunjip._base.weights import checked_weights
+from gunjip.outlier._scores import CONTAMINATION, narrowed
 
 
 def _consistency(share: float, cols: int) -> float:
@@ -146,8 +147,8 @@ class MinCovDet(Estimator):
     ) -> tuple[NDArray[np.float64], np.dtype[Any]]:
         with self._new_input(X) as data, self._context() as ctx:
             ellipse = (self._origin, _core.Matrix(factor), None, 0)
-            distances = by_blocks(
-                data, lambda block, out: _core.subspace_distances(ctx, *ellipse, block, out)
+            distances = data.by_blocks(
+                lambda block, out: _core.subspace_distances(ctx, *ellipse, block, out)
             )
         return distances, data.dtype
 

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from gunjip._base import rules
 from gunjip._base.errors import ConvergenceWarning
 from gunjip._base.inputs import Data
+from gunjip._base.models import unfitted
 from gunjip.mixture import GaussianMixture
-from gunjip.outlier._wrapper import ModelDetector, having, rare_groups, unfitted
+from gunjip.outlier._wrapper import ModelDetector, having, rare_groups
 
 _SIZES = (1, 2, 3, 4, 6, 8, 12, 16)
 _SAMPLE = 5000

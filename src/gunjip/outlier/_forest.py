@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from gunjip import _core
 from gunjip._base import rules, runtime
 from gunjip._base.errors import warn
-from gunjip._base.inputs import checked_weights
 from gunjip._base.roles import Detector
 from gunjip._base.state import Part
-from gunjip.outlier._scores import CONTAMINATION, by_blocks, share_of
+from gunjip._base.weights import are_counts, checked_weights
+from gunjip.outlier._scores import CONTAMINATION, share_of
 
 _COUNT_OR_SHARE = rules.integer(1) | rules.number(0, 1, closed="high")
 
@@ -125,7 +125,7 @@ class IsolationForest(Detector):
         return {"sparse": True, "allow_nan": True}
 
     def _rows_per_tree(self, n_rows: int, weights: NDArray[np.float64] | None) -> int:
-        if weights is not None and (weights == np.round(weights)).all():
+        if weights is not None and are_counts(weights):
             n_rows = int(weights.sum())
         if isinstance(self.max_samples, str):
             return 256
@@ -174,7 +174,7 @@ class IsolationForest(Detector):
         """From near 0 for the most normal rows to -1; a row of average depth scores -0.5."""
         with self._new_input(X) as data, self._context() as ctx:
             forest = self._trees.forest(ctx)
-            scores = by_blocks(data, lambda block, out: forest.score(ctx, block, out))
+            scores = data.by_blocks(lambda block, out: forest.score(ctx, block, out))
         return scores.astype(data.dtype, copy=False)
 
     def explain(self, X: Any) -> NDArray[Any]:
@@ -187,7 +187,7 @@ class IsolationForest(Detector):
             size = 8.0 * data.n_rows * data.n_cols
             ctx.require_memory(size, "A share for each cell", "explain only the flagged rows")
             forest = self._trees.forest(ctx)
-            gains = by_blocks(data, lambda block, out: forest.explain(ctx, block, out), data.n_cols)
+            gains = data.by_blocks(lambda block, out: forest.explain(ctx, block, out), data.n_cols)
         np.maximum(gains, 0, out=gains)
         gains[~gains.any(axis=1)] = 1
         gains /= gains.sum(axis=1, keepdims=True)

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from gunjip import _core
 from gunjip._base import rules
-from gunjip._base.inputs import Columns, Data, checked_weights
+from gunjip._base.inputs import Columns, Data
 from gunjip._base.roles import Transformer
+from gunjip._base.weights import are_counts, checked_weights
 from gunjip.outlier import _axes
 from gunjip.outlier._axes import Axes, Doubles, Moments
-from gunjip.outlier._scores import by_blocks, narrowed
+from gunjip.outlier._scores import narrowed
 
 
 class PCA(Transformer):
@@ -123,7 +124,7 @@ class PCA(Transformer):
             weights = checked_weights(sample_weight, n_rows)
             weight = n_rows if weights is None else float(weights.sum())
             freedom = weight - 1
-            if weights is not None and (weights != np.round(weights)).any():
+            if weights is not None and not are_counts(weights):
                 freedom = weight - float(weights @ weights) / weight
             count = self._axes_wanted(n_rows, n_cols)
             if data.is_sparse and n_cols > 500 and count < min(n_rows, n_cols) / 4:
@@ -238,8 +239,7 @@ class PCA(Transformer):
     def _mapped(self, data: Data, origin: Doubles, basis: Any, scales: Any) -> NDArray[Any]:
         columns = _core.Matrix(basis)
         with data, self._context() as ctx:
-            return by_blocks(
-                data,
+            return data.by_blocks(
                 lambda block, out: _core.project(ctx, origin, columns, scales, block, out),
                 basis.shape[1],
                 dtype=data.dtype,
@@ -269,8 +269,8 @@ class PCA(Transformer):
     def _distances(self, data: Data, scales: Doubles, residual_scale: float) -> Doubles:
         subspace = (self._origin, _core.Matrix(self._basis()), scales, residual_scale)
         with data, self._context() as ctx:
-            return by_blocks(
-                data, lambda block, out: _core.subspace_distances(ctx, *subspace, block, out)
+            return data.by_blocks(
+                lambda block, out: _core.subspace_distances(ctx, *subspace, block, out)
             )
 
     def _density(self) -> tuple[Doubles, float, float]:

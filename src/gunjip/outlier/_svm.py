@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from gunjip import _core
 from gunjip._base import rules
 from gunjip._base.errors import ConvergenceWarning, warn
-from gunjip._base.inputs import Data, row_weights
+from gunjip._base.inputs import Data
 from gunjip._base.roles import Detector
-from gunjip.outlier._scores import by_blocks, narrowed
+from gunjip._base.weights import row_weights
+from gunjip.outlier._scores import narrowed
 
 
 class OneClassSVM(Detector):
@@ -192,5 +193,5 @@ class OneClassSVM(Detector):
                 rows = self._table(ctx, data, self.support_vectors_)
                 support = np.arange(len(support))
             model = (self._kernel, vectors, support, self._coefficients)
-            scores = by_blocks(rows, lambda block, out: _core.svm_score(ctx, *model, block, out))
+            scores = rows.by_blocks(lambda block, out: _core.svm_score(ctx, *model, block, out))
         return narrowed(scores, data.dtype)

@@ -1,6 +1,5 @@
 """What the detectors that are built on another model share."""
 
-import copy
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from gunjip import _core
 from gunjip._base import rules, runtime
 from gunjip._base.inputs import Data
+from gunjip._base.models import unfitted
 from gunjip._base.roles import Detector
 from gunjip.outlier._scores import CONTAMINATION, narrowed, share_of
 
@@ -21,15 +21,6 @@ def having(*methods: str) -> rules.Rule:
         f"an estimator with {' and '.join(methods)}",
         lambda model: not isinstance(model, type) and all(hasattr(model, m) for m in methods),
     )
-
-
-def unfitted(model: Any) -> Any:
-    """A copy of an estimator, or of a list of them, with its parameters and nothing else."""
-    if type(model) in (list, tuple):
-        return type(model)(unfitted(part) for part in model)
-    if isinstance(model, type) or not hasattr(model, "get_params"):
-        return copy.deepcopy(model)
-    return type(model)(**{k: unfitted(v) for k, v in model.get_params(deep=False).items()})
 
 
 def rare_groups(labels: NDArray[Any], count: int, rare_share: float) -> NDArray[np.bool_]:

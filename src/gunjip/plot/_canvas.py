@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gunjip._base import runtime, tables
+from gunjip._base import tables
 from gunjip._base.inputs import Data
+from gunjip._base.text import printable
 from gunjip.metrics._labels import Labelling, distinct_rows
 from gunjip.outlier._pca import PCA
-from gunjip.selection._result import printable
 
 if importlib.util.find_spec("matplotlib") is None:
     raise ImportError('gunjip.plot needs matplotlib: pip install "gunjip[plot]"')
@@ -87,18 +87,12 @@ def evenly(count: int, most: int) -> NDArray[np.intp]:
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
 
 
-def checked_rows(X: Any) -> Data:
-    with Data(X) as data, runtime.context(None) as ctx:
-        data.check_values(ctx)
-    return data
-
-
 class Plane:
     """Two columns as they are, one against the row number, or else two principal components."""
 
     def __init__(self, X: Any, *, for_model: str | None = None) -> None:
         """`for_model` names a plot that asks a model about the plane's own points."""
-        data = checked_rows(X)
+        data = Data(X).checked()
         if for_model and data.n_cols != 2:
             raise ValueError(
                 f"{for_model} needs a model of 2 columns, but X has {data.n_cols}; "

@@ -5,17 +5,15 @@ from typing import Any
 import numpy as np
 
 from gunjip._base import rules
+from gunjip.metrics._ranking import Ranking, best_row, elbow_of
 from gunjip.neighbors._nearest import NearestNeighbors
 from gunjip.plot._canvas import BLUE, INK, ORANGE, PALE, axes_or_new, evenly, legend_inside
-from gunjip.selection._count import elbow_of
-from gunjip.selection._models import best_row
-from gunjip.selection._result import Selection
 
 _RING = {"s": 190, "facecolor": "none", "edgecolor": INK, "linewidth": 1.3, "zorder": 3}
 
 
 def _table_with(result: Any, key: str, criterion: str) -> dict[str, Any]:
-    if not isinstance(result, Selection) or not {"k", key} <= result.table.keys():
+    if not isinstance(result, Ranking) or not {"k", key} <= result.table.keys():
         raise ValueError(f"This plot takes the result of choose_k(X, criterion={criterion!r}).")
     return result.table
 
@@ -53,7 +51,7 @@ def _use_plain_log_scale(ax: Any) -> None:
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.7g}"))
 
 
-def elbow(result: Selection, *, ax: Any = None) -> Any:
+def elbow(result: Ranking, *, ax: Any = None) -> Any:
     """The inertia at each k of a `choose_k` result, on a log scale, with its bend marked.
 
     Examples
@@ -71,7 +69,7 @@ def elbow(result: Selection, *, ax: Any = None) -> Any:
     return ax
 
 
-def silhouette_by_k(result: Selection, *, ax: Any = None) -> Any:
+def silhouette_by_k(result: Ranking, *, ax: Any = None) -> Any:
     """The mean silhouette at each k of a `choose_k` result, with the best marked.
 
     Examples
@@ -87,7 +85,7 @@ def silhouette_by_k(result: Selection, *, ax: Any = None) -> Any:
     return ax
 
 
-def information_criteria(result: Selection, *, ax: Any = None) -> Any:
+def information_criteria(result: Ranking, *, ax: Any = None) -> Any:
     """BIC and AIC at each k of a `choose_k` result, with the lowest of the chosen one marked.
 
     Examples
@@ -123,7 +121,7 @@ def k_distance(
     """
     allowed = {"min_samples": rules.integer(1), "eps": rules.NONE | rules.number(0)}
     rules.check("k_distance", allowed, locals())
-    if not isinstance(X, Selection):
+    if not isinstance(X, Ranking):
         distances = NearestNeighbors(**search).fit(X).kneighbors(X, min_samples)[0][:, -1]
     elif "eps" in X.table:
         distances, min_samples = X._extras["k_distances"], X.model.min_samples
@@ -135,7 +133,7 @@ def k_distance(
     shown = np.unique(np.r_[evenly(len(ranked), 2000), tail, len(ranked) - 1 - tail])
     ax = axes_or_new(ax)
     ax.plot(100 * (shown + 1) / len(ranked), ranked[shown], color=BLUE)
-    if isinstance(X, Selection):
+    if isinstance(X, Ranking):
         row = X.table["eps"].tolist().index(X.best)
         low, high, eps = X.table["from"][row], X.table["to"][row], X.best if eps is None else eps
         label = f"Stable from {low:.3g} to {high:.3g}"

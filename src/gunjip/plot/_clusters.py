@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gunjip._base import rules
+from gunjip._base import rules, runtime
 from gunjip._base.inputs import dense_floats
+from gunjip._base.models import count_rows, take_rows
 from gunjip.metrics._agreement import adjusted_rand_score
 from gunjip.metrics._labels import Labelling, read_labels
-from gunjip.metrics._validity import read_items, silhouettes_of, some_items
+from gunjip.metrics._ranking import Ranking
+from gunjip.metrics._validity import SAMPLE_RULES, read_items, silhouettes_of, some_items
 from gunjip.plot._canvas import (
     COLORS,
     GREY,
@@ -28,8 +30,6 @@ from gunjip.plot._canvas import (
     marker_of,
     scatter_by_cluster,
 )
-from gunjip.selection._models import SAMPLING_RULES, Sample, count_rows, take_rows
-from gunjip.selection._result import Selection
 
 _MOST_LISTED = 14
 _MOST_NAMED = 30
@@ -49,16 +49,16 @@ def _was_fitted_on(model: Any, X: Any) -> bool:
 
 def _read_clusters(labels: Any, X: Any) -> Labelling:
     """From labels, a selection or a fitted model. Noise gets the code -1."""
-    if isinstance(labels, Selection):
+    if isinstance(labels, Ranking):
         labels = labels.labels
     elif hasattr(labels, "get_params"):
         labels = labels.labels_ if _was_fitted_on(labels, X) else labels.predict(X)
     everything = read_labels(labels, n_rows=count_rows(X))
-    return everything.without(everything.noise())
+    return everything.without_noise()
 
 
 def _centers_of(source: Any) -> Any:
-    model = source.model if isinstance(source, Selection) else source
+    model = source.model if isinstance(source, Ranking) else source
     if not hasattr(model, "get_params"):
         return None
     return getattr(model, "cluster_centers_", getattr(model, "means_", None))
@@ -132,7 +132,7 @@ def decision_boundaries(model: Any, X: Any, *, resolution: int = 400, ax: Any = 
     plane = Plane(X, for_model="decision_boundaries")
     xs, ys, grid = plane.grid(resolution, 0.08)
     everything = read_labels(np.concatenate([model.predict(grid), model.predict(X)]))
-    codes, levels = everything.without(everything.noise())
+    codes, levels = everything.without_noise()
     regions = codes[: resolution**2].reshape(resolution, resolution)
     image = to_rgba_array(COLORS)[regions % len(COLORS)]
     image[..., 3] = np.where(regions < 0, 0, 0.16)
@@ -152,7 +152,7 @@ def decision_boundaries(model: Any, X: Any, *, resolution: int = 400, ax: Any = 
     return ax
 
 
-def _draw_comparison(result: Selection, axes: NDArray[Any]) -> None:
+def _draw_comparison(result: Ranking, axes: NDArray[Any]) -> None:
     table, plane, last = result.table, None, None
     name = {"silhouette": "silhouette"}.get(result.criterion, result.criterion.upper())
     for place, (ax, (rows, labels)) in enumerate(zip(axes, result._extras["panels"], strict=True)):
@@ -186,9 +186,7 @@ def comparison(results: Any, *, axes: Any = None) -> Any:
     (1, 2)
     """
     named = dict(results) if isinstance(results, Mapping) else {"": results}
-    if not named or not all(
-        isinstance(r, Selection) and "model" in r.table for r in named.values()
-    ):
+    if not named or not all(isinstance(r, Ranking) and "model" in r.table for r in named.values()):
         raise TypeError("comparison takes the result of compare, or a dict of them.")
     count = max(len(result.table["model"]) for result in named.values())
     if axes is None:
@@ -231,11 +229,11 @@ def silhouette_diagram(
     >>> X, y = gunjip.make_blobs(300, random_state=0)
     >>> ax = gunjip.plot.silhouette_diagram(X, y)
     """
-    rules.check("silhouette_diagram", SAMPLING_RULES, locals())
+    rules.check("silhouette_diagram", SAMPLE_RULES, locals())
     space, items = read_items("silhouette_diagram", X, metric, kwds)
     found = _read_clusters(labels, X)
     members = np.flatnonzero(found.codes >= 0)
-    rows = members[Sample(sample_size, random_state).rows(len(members))]
+    rows = members[runtime.some_rows(len(members), sample_size, runtime.seed_from(random_state))]
     drawn = read_labels(found.codes[rows])
     if 0 < len(rows) < items.count:
         items = some_items(space, items, rows)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gunjip._base import rules, tables
-from gunjip._base.inputs import cells_of
+from gunjip._base.inputs import Data, cells_of
 from gunjip.density._kernel import KernelDensity
 from gunjip.metrics._labels import Labelling, distinct_rows
 from gunjip.mixture._shapes import as_matrix
@@ -19,7 +19,6 @@ from gunjip.plot._canvas import (
     Doubles,
     Plane,
     axes_or_new,
-    checked_rows,
     fitted_attribute,
     legend_beside,
     legend_inside,
@@ -162,7 +161,7 @@ def density_1d(model: Any, x: Any, *, bins: Any = None, ax: Any = None) -> Any:
     """
     frame = tables.as_frame(x.to_frame() if hasattr(x, "to_frame") else x)
     cells = cells_of(x, "x")[0]
-    data = checked_rows(cells[:, None] if cells.ndim == 1 else cells)
+    data = Data(cells[:, None] if cells.ndim == 1 else cells).checked()
     if data.n_cols != 1:
         raise ValueError(f"density_1d needs one column, but x has {data.n_cols}.")
     values = data.take(slice(None))[:, 0].astype(np.float64)

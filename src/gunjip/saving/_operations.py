@@ -9,7 +9,6 @@ from gunjip import _core, cluster, density, outlier, workflows
 from gunjip._base.inputs import Data, dense_floats
 from gunjip.cluster._centroids import CentroidModel
 from gunjip.cluster._resonance import Resonance
-from gunjip.mixture import _shapes
 from gunjip.mixture._base import Mixture
 from gunjip.saving import _foreign, _spaces  # noqa: F401
 from gunjip.saving._plan import OnlyInPython, Operation, Plan, plan_of, thresholded
@@ -70,9 +69,7 @@ def _(model: Resonance) -> Plan:
 
 @plan_of.register
 def _(model: Mixture) -> Plan:
-    arrays = model._arrays()
-    if not _core.Mixture(model._type, arrays).has_upper_factors():
-        arrays["factors"] = _shapes.upper_factors(arrays["factors"])
+    arrays = model._model()[1]
     kind = {
         "covariance_type": COVARIANCE_TYPES.index(model._type),
         "marginalize": model._marginalizes,

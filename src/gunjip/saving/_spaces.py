@@ -201,7 +201,7 @@ def _(model: density.KernelDensity) -> Plan:
         "kernel": _core.KERNELS.index(model._kernel),
         "bandwidth": float(model._width),
         "rtol": float(model.rtol),
-        "atol": float(model.atol and model.atol * np.exp(-model._log_volume)),
+        "atol": model._atol_in_space(),
         "constant": model._log_volume,
     }
     return dict(steps=_coding_steps(space), score=terms | _kept(space, space.read(kept.source)))

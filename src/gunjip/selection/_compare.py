@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gunjip._base import rules
+from gunjip._base import rules, runtime
+from gunjip._base.models import count_rows, fresh_copy, last_step, rows_seen_by_last_step
 from gunjip.distance._metrics import METRIC
 from gunjip.distance._space import Items, Space
 from gunjip.metrics._agreement import (
@@ -15,24 +16,13 @@ from gunjip.metrics._agreement import (
     contingency_matrix,
 )
 from gunjip.metrics._labels import Labelling, read_labels
-from gunjip.metrics._validity import WITHOUT_COLUMNS, dbcv_of
-from gunjip.selection._models import (
-    SAMPLING_RULES,
-    Judge,
-    Sample,
-    best_row,
-    census,
-    count_rows,
-    fresh_copy,
-    last_step,
-    mean_silhouette,
-    metric_of,
-    rows_seen_by_last_step,
-)
-from gunjip.selection._result import Selection, columns_of
+from gunjip.metrics._ranking import best_row, columns_of
+from gunjip.metrics._validity import SAMPLE_RULES, WITHOUT_COLUMNS, dbcv_of
+from gunjip.selection._judge import Judge, census, mean_silhouette, metric_of
+from gunjip.selection._result import Selection
 
 _RULES = {
-    **SAMPLING_RULES,
+    **SAMPLE_RULES,
     "criterion": rules.one_of("auto", "silhouette", "dbcv", "ari", "ami"),
     "metric": rules.NONE | METRIC,
 }
@@ -139,10 +129,10 @@ def compare(
         fits.append((model, np.asarray(model.fit_predict(X))))
         times.append(time.perf_counter() - started)
     measure = _shared_metric(named.values()) if metric is None else (metric, {})
-    sample, entries, panels = Sample(sample_size, random_state), [], []
+    seed, entries, panels = runtime.seed_from(random_state), [], []
     for name, (model, labels), seconds in zip(named, fits, times, strict=True):
         rows = rows_seen_by_last_step(model, X)
-        judge = Judge("compare", rows, *measure, sample)
+        judge = Judge("compare", rows, *measure, sample_size, seed)
         entry = {"model": name, **census(labels)}
         entry["silhouette"] = judge.score(mean_silhouette, labels)
         entry["dbcv"] = judge.score(_dbcv, labels)

@@ -3,40 +3,20 @@
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from gunjip._base import rules
+from gunjip._base import rules, runtime
 from gunjip._base.inputs import Data
+from gunjip._base.models import count_rows, fresh_copy, last_step, rows_seen_by_last_step
 from gunjip.cluster._kmeans import KMeans
 from gunjip.metrics._labels import read_labels
-from gunjip.metrics._validity import means_of
+from gunjip.metrics._ranking import best_row, columns_of, elbow_of
+from gunjip.metrics._validity import SAMPLE_RULES, means_of
 from gunjip.mixture._gaussian import GaussianMixture
-from gunjip.selection._models import (
-    SAMPLING_RULES,
-    Judge,
-    Sample,
-    best_row,
-    census,
-    count_rows,
-    fresh_copy,
-    last_step,
-    mean_silhouette,
-    metric_of,
-    rows_seen_by_last_step,
-)
-from gunjip.selection._result import Selection, columns_of
+from gunjip.selection._judge import Judge, census, mean_silhouette, metric_of
+from gunjip.selection._result import Selection
 
-_RULES = {**SAMPLING_RULES, "criterion": rules.one_of("silhouette", "elbow", "bic", "aic")}
-
-
-def elbow_of(ks: NDArray[Any], inertias: NDArray[Any]) -> int:
-    """Where the logarithm of the inertia lies farthest below the line between its ends. On the
-    inertia itself, the first splits dwarf the later ones, and the bend comes too early."""
-    if (inertias <= 0).any():
-        return int((inertias <= 0).argmax())
-    logs = np.log(inertias)
-    return int((np.interp(ks, ks[[0, -1]], logs[[0, -1]]) - logs).argmax())
+_RULES = {**SAMPLE_RULES, "criterion": rules.one_of("silhouette", "elbow", "bic", "aic")}
 
 
 def _checked_counts(ks: Any, least: int) -> list[int]:
@@ -133,7 +113,7 @@ def choose_k(
     if ks is None:
         ks = range(1 + (criterion == "silhouette"), min(11, max(count_rows(X), 4)))
     counts = _checked_counts(ks, 3 if criterion == "elbow" else 1)
-    sample, judge, entries = Sample(sample_size, random_state), None, []
+    seed, judge, entries = runtime.seed_from(random_state), None, []
     fits: dict[int, tuple[Any, Any]] = {}
     for k in counts:
         candidate = _with_count(model, k, random_state)
@@ -145,7 +125,7 @@ def choose_k(
             entry |= {"inertia": _inertia(step, rows, labels)}
         if criterion == "silhouette":
             if judge is None or rows is not X:
-                judge = Judge("choose_k", rows, *metric_of(step), sample)
+                judge = Judge("choose_k", rows, *metric_of(step), sample_size, seed)
             entry |= {"silhouette": judge.score(mean_silhouette, labels)}
         entries.append(entry | {"coverage": census(labels)["coverage"]})
         table = columns_of(entries)

@@ -15,12 +15,14 @@ from gunjip import _core
 from gunjip._base import rules, runtime
 from gunjip._base.errors import warn
 from gunjip.cluster._dbscan import DBSCAN
-from gunjip.cluster._linkage import measured_once
+from gunjip.cluster._linkage import spanning_index
 from gunjip.distance._model import METRIC_RULES
-from gunjip.selection._models import SAMPLING_RULES, Judge, Sample, census, mean_silhouette
-from gunjip.selection._result import Selection, columns_of
+from gunjip.metrics._ranking import columns_of
+from gunjip.metrics._validity import SAMPLE_RULES
+from gunjip.selection._judge import Judge, census, mean_silhouette
+from gunjip.selection._result import Selection
 
-_RULES = {**METRIC_RULES, **SAMPLING_RULES, "min_samples": rules.integer(1)}
+_RULES = {**METRIC_RULES, **SAMPLE_RULES, "min_samples": rules.integer(1)}
 _GROWTH = 1.2  # of the pairs that share a cluster, over a stable range
 _LEAST_SHARE = 0.01  # of the rows, for a group to count as a cluster
 _LEAST_WIDTH = 1.1
@@ -95,7 +97,8 @@ def choose_eps(
     1.0
     """
     rules.check("choose_eps", _RULES, locals())
-    judge = Judge("choose_eps", X, metric, metric_params or {}, Sample(sample_size, random_state))
+    seed = runtime.seed_from(random_state)
+    judge = Judge("choose_eps", X, metric, metric_params or {}, sample_size, seed)
     space, items = judge.space, judge.items
     if items.count < max(min_samples, 2):
         raise ValueError(
@@ -103,7 +106,7 @@ def choose_eps(
             f">= min_samples={min_samples}."
         )
     with items, runtime.context(n_jobs) as ctx:
-        index = _core.Index(ctx, *measured_once(ctx, space, items), "auto")
+        index = spanning_index(ctx, space, items)
         # Both 1 and 2 give single linkage, but under 2 a lone row does not count as a cluster.
         linkage, _, cores = _core.spanning_tree(ctx, index, max(min_samples, 2), 1.0)
         ranges = _stable_ranges(linkage, cores, min_samples)

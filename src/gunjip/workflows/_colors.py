@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gunjip._base import rules, runtime
 from gunjip._base.inputs import Data
-from gunjip.cluster._centroids import assign
+from gunjip.cluster._centroids import nearest_centers
 from gunjip.cluster._kmeans import KMeans
 from gunjip.metrics._labels import distinct_rows
 
@@ -104,10 +104,8 @@ def segment_colors(
 
     palette = _palette(KMeans(n_colors, random_state=random_state, n_jobs=n_jobs), colors, weights)
     # Rounding may have changed which is nearest.
-    nearest = np.empty(len(colors), np.int32)
     with runtime.context(n_jobs) as ctx:
-        centers = palette.astype(np.float64)
-        assign(ctx, centers, "euclidean", Data(colors), None, nearest, want_inertia=False)
+        nearest = nearest_centers(ctx, palette.astype(np.float64), Data(colors))
     labels = nearest.take(codes)
     padded = np.pad(palette, ((0, 0), (0, int(has_alpha))))
     repainted = padded.take(labels, axis=0)

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from gunjip._base import tables
 from gunjip._base.inputs import cell_name, cells_of, check_shape, is_sparse
-from gunjip.metrics._labels import factorize, is_null
+from gunjip._base.tables import is_null
+from gunjip.metrics._labels import factorize
 
 # How files spell a gap among numbers.
 _GAPS = frozenset(("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "."))
@@ -225,18 +226,13 @@ class RawTable:
 
     def kinds(self, chosen: Mapping[Any, Any] | None) -> list[tuple[str, list[str]]]:
         """Each column is "numeric", "nominal", or "ordinal" with the names of its levels."""
-        positions: dict[Any, int] = {j: j for j in range(self.n_cols)}
-        positions |= {} if self.names is None else {name: j for j, name in enumerate(self.names)}
-        given = {}
+        given = tables.by_position(chosen or {}, self.names, self.n_cols, self.name)
         for key, kind in (chosen or {}).items():
-            if key not in positions:
-                raise ValueError(f"kinds names the column {key!r}, which {self.name} lacks.")
             if kind not in ("numeric", "nominal") if isinstance(kind, str) else not np.ndim(kind):
                 raise ValueError(
                     f"kinds[{key!r}] must be 'numeric', 'nominal' or a list of the levels in "
                     f"order, not {kind!r}."
                 )
-            given[positions[key]] = kind
         found: list[tuple[str, list[str]]] = []
         for j, column in enumerate(self.columns):
             kind = given[j] if j in given else column.guess_kind()

@@ -20,7 +20,7 @@ def _remoteness(
     """The labels without noise, and what ranks each row from the middle of its cluster outwards."""
     space, items = read_items(owner, X, metric, params)
     everything = read_labels(labels, n_rows=items.count)
-    labelling = everything.without(everything.noise())
+    labelling = everything.without_noise()
     if space.name in ("euclidean", "sqeuclidean") and space.weights is None and items.data:
         return labelling, means_of(items.data, everything)[1]
     remoteness = np.zeros(items.count)

@@ -11,7 +11,8 @@ from gunjip import _core
 from gunjip._base import rules, runtime
 from gunjip._base.inputs import check_enough_rows
 from gunjip._base.state import Part
-from gunjip.cluster._centroids import CentroidModel, assign
+from gunjip.cluster._centroids import CentroidModel, nearest_centers, plain_kmeans
+from gunjip.neighbors._index import require_lists
 
 _ROWS_PER_CLUSTER = 128
 _SEARCH_RULES = {"k": rules.integer(1), "n_probe": rules.NONE | rules.integer(1)}
@@ -118,25 +119,14 @@ class ClusterIndex(CentroidModel):
             sample = data.matrix()
             if data.n_rows > 2 * _ROWS_PER_CLUSTER * count:
                 sample.check(ctx)
-                drawn = np.random.default_rng(seed).choice(
-                    data.n_rows, _ROWS_PER_CLUSTER * count, replace=False
-                )
-                sample = _core.Matrix(data.take(np.sort(drawn)))
-            options = _core.KMeansOptions(
-                n_clusters=count,
-                metric=metric,
-                init="k-means++",
-                n_init=1,
-                max_iter=self.max_iter,
-                tol=1e-4,
-                refine=False,
-                seed=seed,
+                drawn = runtime.some_rows(data.n_rows, _ROWS_PER_CLUSTER * count, seed)
+                sample = _core.Matrix(data.take(drawn))
+            centers, labels, _, n_iter, _ = plain_kmeans(
+                ctx, sample, count, seed, metric=metric, max_iter=self.max_iter
             )
-            centers, labels, _, n_iter, _ = _core.kmeans_fit(ctx, sample, None, options)
             centers = centers.astype(data.dtype, copy=False)
             if len(labels) < data.n_rows:
-                labels = np.empty(data.n_rows, np.int32)
-                assign(ctx, centers, metric, data, None, labels, want_inertia=False)
+                labels = nearest_centers(ctx, centers, data, metric)
             filed = FiledRows(rows)
             filed.file(ctx, centers, labels, metric)
         return self._set_fitted(
@@ -173,11 +163,7 @@ class ClusterIndex(CentroidModel):
                 raise ValueError(
                     f"Too few rows: k={k} should be <= n_samples={len(self.labels_)} of the fit."
                 )
-            ctx.require_memory(
-                queries.n_rows * k * (8 + queries.dtype.itemsize),
-                f"A list of {k} neighbours for {queries.n_rows} rows",
-                "query some rows at a time",
-            )
+            require_lists(ctx, queries.n_rows, k, queries.dtype)
             centers = self._centers()
             filed = self._filed.file(ctx, centers, self.labels_, self._fitted_metric)
             return filed.search(ctx, queries.matrix(), k, n_probe or self._default_probes())

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gunjip._base import rules
+from gunjip._base.text import aligned, printable
 from gunjip.metrics._labels import Labelling, read_labels
-from gunjip.selection._result import aligned, printable
 from gunjip.workflows._columns import Column, RawTable, in_natural_order, mean_and_deviation
 
 _MOST_LEVELS = 200

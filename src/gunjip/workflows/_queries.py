@@ -7,14 +7,8 @@ from numpy.typing import NDArray
 
 from gunjip._base import rules
 from gunjip._base.inputs import Data, cells_of, is_sparse
+from gunjip._base.models import count_rows, fresh_copy, last_step, rows_seen_by_last_step, take_rows
 from gunjip.metrics._labels import read_labels
-from gunjip.selection._models import (
-    count_rows,
-    fresh_copy,
-    last_step,
-    rows_seen_by_last_step,
-    take_rows,
-)
 
 Doubles = NDArray[np.float64]
 _RULES = {

@@ -230,8 +230,7 @@ static gj_status propagate(gj_context *ctx, const gj_matrix *table,
                    out && out->exemplars && out->labels &&
                    !out->responsibilities == !out->availabilities,
                "an argument is null, or an option is out of range");
-    GJ_TRY(gj_check_values(ctx, &(gj_matrix){options->preferences, GJ_FLOAT64, n, 1, 1, NULL, NULL},
-                           "preference", NULL));
+    GJ_TRY(gj_check_vectors(ctx, options->preferences, n, 1, "preference"));
     GJ_TRY(gj_check_values(ctx, table, "X", NULL));
     GJ_TRY(gj_require_memory(
         ctx, 28 * (double)n * (double)n, "Affinity propagation",

@@ -16,10 +16,8 @@ static int64_t table_size(int64_t k, int64_t cols)
 
 static gj_status check_centers(gj_context *ctx, const double *values, int64_t count, int64_t cols)
 {
-    const gj_matrix centers = gj_dense(values, GJ_FLOAT64, count, cols);
     GJ_REQUIRE(ctx, count <= 1 << 29, "there may be at most 2^29 centres");
-    GJ_TRY(gj_check_shape(ctx, &centers));
-    return gj_check_values(ctx, &centers, "a centre", NULL);
+    return gj_check_vectors(ctx, values, count, cols, "a centre");
 }
 
 /* Weights are not rescaled, since all blocks must have one unit. */

@@ -12,9 +12,7 @@ gj_kmeans_options gj_kmeans_defaults(int64_t n_clusters)
 static gj_status check_count(gj_context *ctx, int64_t k, int64_t rows)
 {
     GJ_REQUIRE(ctx, k >= 1 && k <= 1 << 29, "n_clusters=%" PRId64 " must be from 1 to 2^29", k);
-    GJ_REQUIRE(ctx, k <= rows,
-               "too few rows: n_samples=%" PRId64 " should be >= n_clusters=%" PRId64, rows, k);
-    return GJ_OK;
+    return gj_check_cluster_count(ctx, k, rows);
 }
 
 gj_status gj_kmeans_check(gj_context *ctx, const gj_kmeans_options *options, int64_t rows,
@@ -32,10 +30,8 @@ gj_status gj_kmeans_check(gj_context *ctx, const gj_kmeans_options *options, int
     GJ_REQUIRE(ctx, options->tol >= 0, "tol=%g must not be negative", options->tol);
     if (options->init != GJ_INIT_GIVEN)
         return GJ_OK;
-    gj_matrix starts =
-        gj_dense(options->starts, GJ_FLOAT64, options->n_init * options->n_clusters, cols);
-    GJ_TRY(gj_check_shape(ctx, &starts));
-    return gj_check_values(ctx, &starts, "init", NULL);
+    return gj_check_vectors(ctx, options->starts, options->n_init * options->n_clusters, cols,
+                            "init");
 }
 
 bool gj_normalize_centers(const gj_context *ctx, double *centers, int64_t k, int64_t cols)

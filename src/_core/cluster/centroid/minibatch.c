@@ -52,8 +52,7 @@ static gj_status learner_init(gj_context *ctx, learner *l, const double *weights
     l->directions = l->options->kmeans.metric == GJ_KMEANS_COSINE;
     GJ_TRY(gj_kmeans_check(ctx, &l->options->kmeans, l->state->n_steps ? INT64_MAX : l->rows,
                            l->cols));
-    GJ_TRY(gj_check_weights(ctx, weights, l->rows, &lightest, &heaviest));
-    GJ_REQUIRE(ctx, heaviest > 0, "sample_weight is zero for every row");
+    GJ_TRY(gj_check_fit_weights(ctx, weights, l->rows, &lightest, &heaviest));
     GJ_TRY(gj_sampler_init(ctx, &l->sampler, NULL, lightest < heaviest ? weights : NULL, l->rows));
     l->weight_unit = lightest < heaviest ? l->sampler.total / (double)l->rows : heaviest;
     GJ_REQUIRE(ctx, isfinite(l->weight_unit), "the sum of sample_weight overflows");
@@ -375,8 +374,7 @@ static gj_status given_step(gj_context *ctx, const gj_matrix *x, const double *w
     if (state->n_steps == 0) {
         GJ_TRY(start(ctx, &l, &variance));
     } else {
-        gj_matrix centers = gj_dense(state->centers, GJ_FLOAT64, l.k, l.cols);
-        GJ_TRY(gj_check_values(ctx, &centers, "cluster_centers_", NULL));
+        GJ_TRY(gj_check_vectors(ctx, state->centers, l.k, l.cols, "cluster_centers_"));
         GJ_TRY(resume(ctx, &l));
     }
     gj_rng rng = gj_rng_stream(options->kmeans.seed, STEP_STREAM + (uint64_t)state->n_steps);

@@ -46,6 +46,15 @@ GJ_INLINE double gj_center_cost(gj_linkage_method method, double squared, double
     return method == GJ_WARD ? 2 * squared / (1 / a + 1 / b) : squared;
 }
 
+/* Lists the merge of the clusters at `a` and `b`, and makes its height that of `a`. Where heights
+ * cannot fall, rounding must not put it below the merges inside it. */
+static inline void gj_record_merge(gj_agglomeration *state, const int32_t *items, double *heights,
+                                   int64_t a, int64_t b, double cost)
+{
+    heights[a] = gj_is_reducible(state->method) ? fmax(cost, fmax(heights[a], heights[b])) : cost;
+    gj_add_merge(&state->merges, items[a], items[b], heights[a]);
+}
+
 /* A row of doubles for each item, about a median so that an offset costs no accuracy. */
 gj_status gj_init_centers(gj_context *ctx, const gj_space *space, double **centers);
 

@@ -193,9 +193,7 @@ static gj_status find_partners(center_set *set, const int32_t *clusters, int64_t
 
 static void merge(center_set *set, int32_t a, int32_t b, double cost)
 {
-    const bool rises = gj_is_reducible(set->state->method);
-    set->heights[a] = rises ? fmax(cost, fmax(set->heights[a], set->heights[b])) : cost;
-    gj_add_merge(&set->state->merges, set->items[a], set->items[b], set->heights[a]);
+    gj_record_merge(set->state, set->items, set->heights, a, b, cost);
     gj_merge_centers(set->state, set->centers, set->cols, a, b);
     if (set->positions[b] >= 0)
         set->indexed[set->positions[b]] = -1;

@@ -28,19 +28,6 @@ static int list_members(const graph *g, int32_t *from, int32_t *list, int room)
     return count;
 }
 
-static void measure(graph *g, const int32_t *targets, int count, double *distances)
-{
-    const gj_matrix *x = &g->space->items.x;
-    if (g->space->family != GJ_GIVEN)
-        gj_batch_measure(&g->batch, gj_first_lanes(g->batch.count), targets, count, distances);
-    for (int t = 0; t < count; t++) {
-        for (int lane = 0; g->space->family == GJ_GIVEN && lane < g->batch.count; lane++)
-            distances[t * GJ_BATCH + lane] =
-                gj_value(gj_row_of(x, targets[t]).values, x->type, g->batch.items[lane]);
-        gj_space_finish(g->space, distances + t * GJ_BATCH, g->batch.count);
-    }
-}
-
 static double cost_between(graph *g, int32_t a, int32_t b)
 {
     const gj_agglomeration *state = g->state;
@@ -61,7 +48,7 @@ static double cost_between(graph *g, int32_t a, int32_t b)
         GJ_ZERO(totals, width);
         for (int32_t other = a_in_lanes ? b : a, count;
              (count = list_members(g, &other, targets, GJ_BATCH_TARGETS));) {
-            measure(g, targets, count, distances);
+            gj_batch_distances(&g->batch, targets, count, distances);
             for (int t = 0; t < count; t++) {
                 const double *row = distances + t * GJ_BATCH, share = g->shares[targets[t]];
                 for (int lane = 0; lane < width; lane++)

@@ -33,14 +33,6 @@ GJ_INLINE double *cost_at(const cost_table *t, int64_t i, int64_t j)
     return &t->rows[GJ_MIN(i, j)][llabs(i - j) - 1];
 }
 
-/* Rounding must not put a merge below those inside it. */
-static void record(cost_table *t, int64_t a, int64_t b, double cost)
-{
-    const bool rises = gj_is_reducible(t->state->method);
-    t->heights[a] = rises ? fmax(cost, fmax(t->heights[a], t->heights[b])) : cost;
-    gj_add_merge(&t->state->merges, t->items[a], t->items[b], t->heights[a]);
-}
-
 /* The cost from cluster `i` as it was to the union of `j` and its mate. */
 GJ_INLINE double to_union(const cost_table *t, gj_linkage_method method, int64_t i, int64_t j)
 {
@@ -183,7 +175,7 @@ static gj_status merge_pair(cost_table *t, int64_t a, int64_t b)
     }
     t->n_kept = count;
     t->sizes[a] += t->sizes[b];
-    record(t, a, b, between);
+    gj_record_merge(t->state, t->items, t->heights, a, b, between);
     return gj_poll(t->ctx);
 }
 
@@ -257,7 +249,8 @@ gj_status gj_merge_by_table(gj_context *ctx, gj_agglomeration *state, double *ta
         return merge_in_order(&t);
     while (t.count > 1 && (match(&t), t.n_paired > t.count / 40)) {
         for (int64_t p = 0; p < t.n_paired; p++)
-            record(&t, t.paired[p], t.mates[t.paired[p]], t.least[t.paired[p]]);
+            gj_record_merge(t.state, t.items, t.heights, t.paired[p], t.mates[t.paired[p]],
+                            t.least[t.paired[p]]);
         gj_plan plan = gj_plan_chunks(ctx, t.n_kept, 16, (double)t.n_paired * 3);
         GJ_TRY(gj_run(ctx, &plan, update_rows, &t));
         GJ_TRY(compact(&t));

@@ -151,9 +151,7 @@ static gj_status search_all(problem *p, int32_t *medoids, gj_medoids_summary *su
 static gj_status check(gj_context *ctx, const gj_space *space, const gj_medoids_options *options)
 {
     const int64_t k = options->n_clusters;
-    GJ_REQUIRE(ctx, k >= 1 && k <= space->count,
-               "too few rows: n_samples=%" PRId64 " should be >= n_clusters=%" PRId64 " >= 1",
-               space->count, k);
+    GJ_TRY(gj_check_cluster_count(ctx, k, space->count));
     GJ_REQUIRE(ctx, (unsigned)options->init <= GJ_MEDOIDS_GIVEN && options->max_iter >= 0,
                "init is unknown, or max_iter=%" PRId64 " is negative", options->max_iter);
     GJ_REQUIRE(ctx, !options->sample_size || (options->sample_size >= k && options->n_draws >= 1),
@@ -189,8 +187,7 @@ static gj_status fit(gj_context *ctx, const gj_metric *metric, const gj_items *i
     int32_t *chosen;
     GJ_TRY(gj_space_init(ctx, &p.space, metric, items, NULL));
     GJ_TRY(check(ctx, &p.space, options));
-    GJ_TRY(gj_check_weights(ctx, weights, items->count, &lightest, &heaviest));
-    GJ_REQUIRE(ctx, heaviest > 0, "sample_weight is zero for every row");
+    GJ_TRY(gj_check_fit_weights(ctx, weights, items->count, &lightest, &heaviest));
     GJ_ALLOC(ctx, p.weights, items->count);
     GJ_ALLOC(ctx, p.gaps, items->count);
     GJ_ALLOC_ZEROS(ctx, chosen, options->n_clusters);

@@ -13,14 +13,6 @@ static inline gj_status gj_check_dense(gj_context *ctx, const gj_matrix *x)
     return GJ_OK;
 }
 
-static inline gj_status gj_check_vectors(gj_context *ctx, const double *values, int64_t count,
-                                         int64_t cols, const char *name)
-{
-    const gj_matrix vectors = gj_dense(values, GJ_FLOAT64, count, cols);
-    GJ_TRY(gj_check_shape(ctx, &vectors));
-    return gj_check_values(ctx, &vectors, name, NULL);
-}
-
 static inline gj_status gj_check_grid(gj_context *ctx, gj_som_grid grid)
 {
     GJ_REQUIRE(ctx, grid.rows >= 1 && grid.cols >= 1 && grid.rows <= (1 << 24) / grid.cols,

@@ -9,7 +9,7 @@ static const double NEGLIGIBLE = 0x1p-56;
 static void gaussian(double center, double factor, int64_t count, double *out)
 {
     for (int64_t i = 0; i < count; i += VD_LANES) {
-        const vd gap = lane_numbers() + ((double)i - center), value = vd_exp(gap * gap * factor);
+        const vd gap = vd_lane_numbers() + ((double)i - center), value = vd_exp(gap * gap * factor);
         vd_store(out + i, vd_where((vu)(value > NEGLIGIBLE), value));
     }
 }
