@@ -29,9 +29,10 @@ def numbers(text, pattern=r"([\d.]+)%"):
     return [float(number) for number in re.findall(pattern, text)]
 
 
-def test_clusters(run):
-    run("clusters")
-    drawn, shown = (pyplot.imread(at / "clusters.png") for at in (Path(), EXAMPLES / "../images"))
+@pytest.mark.parametrize("name", ["clusters", "methods"])
+def test_pictures_of_the_manual(run, name):
+    run(name)
+    drawn, shown = (pyplot.imread(at / f"{name}.png") for at in (Path(), EXAMPLES / "../images"))
     assert drawn.shape[:2] == shown.shape[:2]
 
 
