@@ -182,6 +182,12 @@ GJ_API gj_status gj_mixture_apply(gj_context *ctx, const gj_mixture *model, cons
                                   const double *weights, bool marginalize,
                                   const gj_mixture_outputs *outputs);
 
+/** The same, with `factors` in the place of model->factors. Sums are still in double. */
+GJ_API gj_status gj_mixture_apply_narrow(gj_context *ctx, const gj_mixture *model,
+                                         const float *factors, const gj_matrix *x,
+                                         const double *weights, bool marginalize,
+                                         const gj_mixture_outputs *outputs);
+
 #ifdef __cplusplus
 }
 #endif

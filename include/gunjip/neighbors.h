@@ -19,7 +19,8 @@ typedef enum {
     GJ_SEARCH_AUTO, /**< Tries the tree on a sample, and turns to tiles if it prunes too little. */
     GJ_SEARCH_TREE, /**< A KD-tree with small leaves, where the metric and the width allow one. */
     GJ_SEARCH_BRUTE,
-    GJ_SEARCH_UNTILED /**< The tree or else a scan, for searches that meet most items. */
+    GJ_SEARCH_UNTILED, /**< The tree or else a scan, for searches that meet most items. */
+    GJ_SEARCH_SCAN     /**< Only checks the items, for a few searches that each read them all. */
 } gj_search_algorithm;
 
 /** Borrows the arrays of `metric` and `items` until gj_index_destroy(). Under GJ_PRECOMPUTED,

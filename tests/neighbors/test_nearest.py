@@ -13,7 +13,8 @@ from gunjip import KDTree, NearestNeighbors, pairwise_distances
 
 
 def method_of(model):
-    return model._items._core_index.method()
+    with model._context() as ctx:
+        return model._items.index(ctx, model._space).method()
 
 
 def check_against(table, model, queries, k):

@@ -77,25 +77,62 @@ typedef struct {
     void *out;
 } transposition;
 
-GJ_INLINE void transpose_typed(const gj_matrix *columns, size_t size, gj_chunk chunk, char *out)
+/* Four values from each of four columns, `stride` apart, go to four rows, `width` apart. */
+GJ_INLINE void transpose_square(const void *from, gj_type type, int64_t stride, void *to,
+                                int64_t width)
+{
+    typedef float four __attribute__((vector_size(16), aligned(4)));
+    typedef double two __attribute__((vector_size(16), aligned(8)));
+    if (type == GJ_FLOAT64) {
+        for (int square = 0; square < 4; square++) {
+            const int i = square & 2, j = square % 2 * 2;
+            const two a = *(const two *)((const double *)from + j * stride + i),
+                      b = *(const two *)((const double *)from + (j + 1) * stride + i);
+            *(two *)((double *)to + i * width + j) = (two){a[0], b[0]};
+            *(two *)((double *)to + (i + 1) * width + j) = (two){a[1], b[1]};
+        }
+        return;
+    }
+    four in[4], mixed[4];
+    for (int j = 0; j < 4; j++)
+        in[j] = *(const four *)((const float *)from + j * stride);
+    for (int j = 0; j < 4; j += 2) {
+        mixed[j] = (four){in[j][0], in[j + 1][0], in[j][1], in[j + 1][1]};
+        mixed[j + 1] = (four){in[j][2], in[j + 1][2], in[j][3], in[j + 1][3]};
+    }
+    for (int i = 0; i < 2; i++) {
+        const two a = (two)mixed[i], b = (two)mixed[i + 2];
+        *(four *)((float *)to + 2 * i * width) = (four)(two){a[0], b[0]};
+        *(four *)((float *)to + (2 * i + 1) * width) = (four)(two){a[1], b[1]};
+    }
+}
+
+GJ_INLINE void transpose_typed(const gj_matrix *columns, gj_type type, gj_chunk chunk, void *out)
 {
     const int64_t width = columns->rows, stride = columns->stride;
-    const char *from = columns->values;
-    /* Few enough columns at a time that each stays a stream which the hardware prefetches. */
+    const void *from = columns->values;
+    const int64_t squared = width < 4 ? chunk.begin : chunk.end - (chunk.end - chunk.begin) % 4;
+    /* Few enough columns at a time that each stays a stream which the hardware prefetches. The last
+     * square overlaps the one before it. */
     for (int64_t first = 0; first < width; first += 8)
-        for (int64_t i = chunk.begin; i < chunk.end; i++)
-            for (int64_t j = first; j < GJ_MIN(first + 8, width); j++)
-                memcpy(out + (size_t)(i * width + j) * size, from + (size_t)(j * stride + i) * size,
-                       size);
+        for (int64_t i = chunk.begin; i < squared; i += 4)
+            for (int64_t next = first; next < GJ_MIN(first + 8, width); next += 4) {
+                const int64_t j = GJ_MIN(next, width - 4);
+                transpose_square(gj_offset(from, type, j * stride + i), type, stride,
+                                 (void *)gj_offset(out, type, i * width + j), width);
+            }
+    for (int64_t j = 0; j < width; j++)
+        for (int64_t i = squared; i < chunk.end; i++)
+            gj_set_value(out, type, i * width + j, gj_value(from, type, j * stride + i));
 }
 
 static void transpose_rows(void *shared, gj_chunk chunk)
 {
     const transposition *job = shared;
     if (job->columns->type == GJ_FLOAT32)
-        transpose_typed(job->columns, sizeof(float), chunk, job->out);
+        transpose_typed(job->columns, GJ_FLOAT32, chunk, job->out);
     else
-        transpose_typed(job->columns, sizeof(double), chunk, job->out);
+        transpose_typed(job->columns, GJ_FLOAT64, chunk, job->out);
 }
 
 static gj_status transpose(gj_context *ctx, const gj_matrix *x, void *out)
@@ -103,7 +140,8 @@ static gj_status transpose(gj_context *ctx, const gj_matrix *x, void *out)
     GJ_REQUIRE(ctx, x && x->values && out && !x->indptr && x->rows >= 1 && x->cols >= 1,
                "a transposition needs a dense matrix and an output");
     transposition job = {x, out};
-    gj_plan plan = gj_plan_chunks(ctx, x->cols, GJ_MAX(128, 32768 / x->rows), (double)x->rows);
+    gj_plan plan =
+        gj_plan_chunks(ctx, x->cols, GJ_MAX(256, 32768 / x->rows / 16 * 16), (double)x->rows);
     return gj_run(ctx, &plan, transpose_rows, &job);
 }
 

@@ -52,6 +52,9 @@ cdef extern from "gunjip/mixture.h" nogil:
                                        gj_mixture *, gj_mixture *, gj_mixture_summary *)
     gj_status gj_mixture_apply(gj_context *, const gj_mixture *, const gj_matrix *, const double *,
                                c_bool, const gj_mixture_outputs *)
+    gj_status gj_mixture_apply_narrow(gj_context *, const gj_mixture *, const float *,
+                                      const gj_matrix *, const double *, c_bool,
+                                      const gj_mixture_outputs *)
 
 
 # In the order of their enums.
@@ -60,10 +63,27 @@ cdef tuple MIXTURE_STARTS = (
     "kmeans", "k-means++", "random_from_data", "random", "responsibilities", "model")
 
 
+ctypedef fused float_bits:
+    uint32_t
+    uint64_t
+
+
+cdef bint are_upper(const float_bits *bits, int64_t rows, int64_t cols) noexcept:
+    cdef float_bits below = 0, signs = 0
+    cdef int64_t row, j
+    for row in range(rows):
+        signs |= bits[row * cols + row % cols]
+        for j in range(row * cols, row * cols + row % cols):
+            below |= bits[j]
+    return not (<float_bits>(below << 1) or signs >> (8 * sizeof(float_bits) - 1))
+
+
 cdef class Mixture:
-    """A view of a model's arrays, by their names in gj_mixture. A fit writes to them."""
+    """A view of a model's arrays, by their names in gj_mixture. A fit writes to them. For `apply`
+    alone, the factors may be float32."""
 
     cdef gj_mixture view
+    cdef const float *narrow_factors
     cdef dict arrays
     cdef int64_t one_size, all_size  # of the covariances
 
@@ -73,10 +93,16 @@ cdef class Mixture:
         self.arrays = arrays.copy()
         self.one_size = cols if kind == "diag" else 1 if kind == "spherical" else cols * cols
         self.all_size = self.one_size * (1 if kind == "tied" else k)
+        cdef double *factors = NULL
+        if arrays["factors"].itemsize == 4:
+            self.narrow_factors = <const float *>start_of(
+                arrays["factors"], self.all_size, b"f", 4, 0)
+        else:
+            factors = self.start("factors", self.all_size)
         self.view = gj_mixture(
             k, cols, <gj_covariance_type><int>COVARIANCE_TYPES.index(kind),
             self.start("weights", k), self.start("means", k * cols),
-            self.start("covariances", self.all_size), self.start("factors", self.all_size),
+            self.start("covariances", self.all_size), factors,
             self.start("concentrations", k), self.start("remainders", k),
             self.start("mean_precisions", k), self.start("degrees_of_freedom", k))
 
@@ -85,15 +111,11 @@ cdef class Mixture:
 
     def has_upper_factors(self):
         """Whether every factor is upper triangular with a positive diagonal."""
-        cdef int64_t cols = self.view.cols, row, j
-        cdef const uint64_t *bits
-        cdef uint64_t below = 0, signs = 0
-        for row in range(self.all_size // cols if <int>self.view.type < 2 else 0):
-            bits = <const uint64_t *>self.view.factors + row * cols
-            signs |= bits[row % cols]
-            for j in range(row % cols):
-                below |= bits[j]
-        return not (below << 1 or signs >> 63)
+        cdef int64_t cols = self.view.cols
+        cdef int64_t rows = self.all_size // cols if <int>self.view.type < 2 else 0
+        if self.narrow_factors:
+            return are_upper(<const uint32_t *>self.narrow_factors, rows, cols)
+        return are_upper(<const uint64_t *>self.view.factors, rows, cols)
 
     def fit(self, Context ctx not None, Matrix x not None, weights, ridge, *, start,
             responsibilities, given, n_init, max_iter, tol, reg_covar, marginalize, prior, seed,
@@ -161,7 +183,11 @@ cdef class Mixture:
         cdef const double *masses = doubles(weights, rows)
         cdef gj_status status
         with nogil:
-            status = gj_mixture_apply(ctx.handle, &self.view, &x.view, masses, marginalize,
-                                      &outputs)
+            if self.narrow_factors:
+                status = gj_mixture_apply_narrow(ctx.handle, &self.view, self.narrow_factors,
+                                                 &x.view, masses, marginalize, &outputs)
+            else:
+                status = gj_mixture_apply(ctx.handle, &self.view, &x.view, masses, marginalize,
+                                          &outputs)
         ctx.check(status)
         return likelihood

@@ -6,6 +6,7 @@ cdef extern from "gunjip/neighbors.h" nogil:
         GJ_SEARCH_TREE
         GJ_SEARCH_BRUTE
         GJ_SEARCH_UNTILED
+        GJ_SEARCH_SCAN
     ctypedef struct gj_lof_model:
         int64_t k
         double *k_distances
@@ -31,6 +32,11 @@ cdef extern from "gunjip/neighbors.h" nogil:
                            double *)
 
 
+cdef dict ALGORITHMS = {
+    "auto": GJ_SEARCH_AUTO, "kd_tree": GJ_SEARCH_TREE, "ball_tree": GJ_SEARCH_TREE,
+    "brute": GJ_SEARCH_BRUTE, "untiled": GJ_SEARCH_UNTILED, "scan": GJ_SEARCH_SCAN}
+
+
 cdef class Index:
     """Where `queries` is None, they are the indexed items."""
 
@@ -40,10 +46,7 @@ cdef class Index:
 
     def __cinit__(self, Context ctx not None, Metric metric not None, Items items not None,
                   algorithm):
-        cdef gj_search_algorithm chosen = (GJ_SEARCH_AUTO if algorithm == "auto" else
-                                           GJ_SEARCH_BRUTE if algorithm == "brute" else
-                                           GJ_SEARCH_UNTILED if algorithm == "untiled" else
-                                           GJ_SEARCH_TREE)
+        cdef gj_search_algorithm chosen = <gj_search_algorithm><int>ALGORITHMS[algorithm]
         cdef const gj_metric *measured = metric.on(items)
         cdef gj_status status
         self.metric, self.items = metric, items

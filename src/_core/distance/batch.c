@@ -50,9 +50,21 @@ static int32_t item_in(const gj_batch *batch, int lane)
     return batch->items[GJ_MIN(lane, batch->count - 1)];
 }
 
+/* So few wide rows would leave most lanes idle, and so are measured along their columns. */
+static bool goes_by_rows(const gj_batch *batch)
+{
+    const gj_formula *formula = &batch->own->formula;
+    return formula->op == GJ_OP_SQUARES && batch->count <= 3 && formula->cols >= 8 * batch->count;
+}
+
 static void load_vectors(gj_batch *batch)
 {
     const int64_t cols = batch->own->formula.cols;
+    if (goes_by_rows(batch)) {
+        for (int lane = 0; lane < batch->count; lane++)
+            gj_expand_point(&batch->own->points, batch->items[lane], batch->packets + lane * cols);
+        return;
+    }
     for (int lane = 0; lane < gj_round_up(batch->count, GJ_PACKET); lane++) {
         double *to = batch->packets + lane / GJ_PACKET * GJ_PACKET * cols + lane % GJ_PACKET;
         gj_expand_point(&batch->own->points, item_in(batch, lane), batch->scratch);
@@ -160,6 +172,17 @@ static void measure_vectors(gj_batch *batch, uint64_t wanted, const int32_t *tar
 {
     const gj_points *points = &batch->other->points;
     const int64_t cols = points->x.cols;
+    if (goes_by_rows(batch)) {
+        for (int lane = 0; lane < batch->count; lane++) {
+            double found[GJ_BATCH_TARGETS];
+            gj_exact_kernels_for(batch->ctx)
+                ->to_labels(points, 0, targets, count,
+                            (gj_targets){batch->packets + lane * cols, NULL}, NULL, found);
+            for (int t = 0; t < count; t++)
+                out[t * GJ_BATCH + lane] = found[t];
+        }
+        return;
+    }
     const double *rows[GJ_BATCH_TARGETS];
     for (int t = 0; t < count; t++) {
         rows[t] = gj_row_of(&points->x, targets[t]).values;

@@ -10,7 +10,7 @@ enum {
 };
 
 typedef struct {
-    gj_context *ctx; /* touched only for a custom metric, which runs on the calling thread */
+    gj_context *ctx; /* changed only by a custom metric, which runs on the calling thread */
     const gj_distance_kernels *kernels;
     const gj_space *own, *other;
     bool other_first; /* the order of a custom metric's arguments */

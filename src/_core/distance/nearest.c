@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 
 enum {
-    SHORT_ROWS = 1024
+    EXACT_ROWS = 1024
 };
 
 gj_status gj_searcher_init(gj_context *ctx, gj_searcher *searcher, const gj_centers *centers,
@@ -102,14 +102,14 @@ static void label_block(void *shared, gj_chunk chunk)
             centers, chunk.begin, count, searcher->found.slot, job->weights, job->distances);
 }
 
-static void label_short_rows(void *shared, gj_chunk chunk)
+static void label_exactly(void *shared, gj_chunk chunk)
 {
     nearest_job *job = shared;
     const gj_centers *centers = job->centers;
     const gj_matrix *x = &centers->points->x;
     const int64_t count = chunk.end - chunk.begin;
-    int32_t labels[SHORT_ROWS];
-    double distances[SHORT_ROWS], limit = gj_largest_allowed(x->type) / 2;
+    int32_t labels[EXACT_ROWS];
+    double distances[EXACT_ROWS], limit = gj_largest_allowed(x->type) / 2;
     if (!centers->exact->nearest(x, chunk.begin, count, centers->targets.values, centers->count,
                                  limit * limit, labels, distances))
         job->suspect = true;
@@ -128,15 +128,16 @@ gj_status gj_nearest(gj_context *ctx, const gj_points *points, double *values, i
 {
     gj_mark mark = gj_here(ctx);
     const gj_matrix *x = &points->x;
-    /* Against few centres, a short row costs less exactly than it does to move into a frame. */
-    const bool short_rows =
-        !x->indptr && !points->scales && x->cols < GJ_FEW_COLS && count * (x->cols + 1) <= 128;
+    /* Against few centres, a row costs less exactly than it does to move into a frame. */
+    const bool exactly = !x->indptr && !points->scales &&
+                         (x->cols < GJ_FEW_COLS ? count * (x->cols + 1) <= 128
+                                                : count * (x->cols + 8) <= 4 * x->cols + 160);
     gj_centers storage, *centers = &storage;
-    GJ_TRY(short_rows ? gj_centers_init(ctx, centers, values, count, points, NULL)
-                      : gj_centers_around(ctx, centers, GJ_FLOAT32, values, count, points));
+    GJ_TRY(exactly ? gj_centers_init(ctx, centers, values, count, points, NULL)
+                   : gj_centers_around(ctx, centers, GJ_FLOAT32, values, count, points));
     double row_ns = gj_tile_ns(centers->points, centers->count);
     int64_t block_rows = centers->frame ? gj_block_rows(centers->frame, x->rows, row_ns)
-                         : short_rows   ? SHORT_ROWS
+                         : exactly      ? gj_clamp(32768 / x->cols / 16 * 16, 16, EXACT_ROWS)
                                         : GJ_PANEL;
     gj_plan plan = gj_plan_chunks(ctx, x->rows, block_rows, row_ns);
     nearest_job job = {
@@ -147,7 +148,7 @@ gj_status gj_nearest(gj_context *ctx, const gj_points *points, double *values, i
     GJ_ALLOC(ctx, job.searchers, plan.workers);
     for (int worker = 0; worker < plan.workers; worker++)
         GJ_TRY(gj_searcher_init(ctx, &job.searchers[worker], centers, block_rows));
-    GJ_TRY(gj_run(ctx, &plan, short_rows ? label_short_rows : label_block, &job));
+    GJ_TRY(gj_run(ctx, &plan, exactly ? label_exactly : label_block, &job));
     if (job.suspect)
         GJ_TRY(gj_check_values(ctx, x, "X", NULL));
     if (cost)

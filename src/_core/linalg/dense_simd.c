@@ -32,29 +32,120 @@ static double dot(const double *a, const double *b, int64_t count)
     return dot_inline(a, b, count);
 }
 
-/* Rows are taken a band at a time, so that a band stays in the cache and its rows overlap in the
- * pipeline. The factor's diagonal is held inverted until the end. */
+enum {
+    TILE = 4,
+    TILE_COLS = BY_ISA(2, 2, 4, 4), /* whose sums fit in the registers */
+    BAND = 32                       /* rows that stay in the cache */
+};
+
+/* The products of rows top, top + 1, ... of `a` with rows left, left + 1, ... of `b`, over the
+ * whole vectors of columns [begin, end). Returns where those end. */
+GJ_INLINE int64_t dot_tile(const double *a, int64_t top, const double *b, int64_t left, int64_t n,
+                           int64_t begin, int64_t end, double out[TILE][TILE])
+{
+    if (end - begin < 2 * VD_LANES) {
+        memset(out, 0, sizeof(double[TILE][TILE]));
+        return begin;
+    }
+    end -= (end - begin) % VD_LANES;
+    for (int first = 0; first < TILE; first += TILE_COLS) {
+        vd sums[TILE][TILE_COLS] = {{{0}}};
+        for (int64_t at = begin; at < end; at += VD_LANES) {
+            UNROLL
+            for (int i = 0; i < TILE * TILE_COLS; i++) {
+                const int r = i / TILE_COLS, c = i % TILE_COLS;
+                sums[r][c] =
+                    vd_fma(vd_load(a + GJ_MIN(top + r, n - 1) * n + at),
+                           vd_load(b + GJ_MIN(left + first + c, n - 1) * n + at), sums[r][c]);
+            }
+        }
+        UNROLL
+        for (int i = 0; i < TILE * TILE_COLS; i++)
+            out[i / TILE_COLS][first + i % TILE_COLS] = vd_sum(sums[i / TILE_COLS][i % TILE_COLS]);
+    }
+    return end;
+}
+
+/* One tile of the Cholesky factor, whose diagonal is held inverted. */
+static bool factor_tile(const double *a, int64_t n, int64_t top, int64_t left, double *lower)
+{
+    double sums[TILE][TILE];
+    const int64_t done = dot_tile(lower, top, lower, left, n, 0, left, sums);
+    for (int64_t j = left; j < GJ_MIN(left + TILE, n); j++)
+        for (int64_t i = GJ_MAX(top, j); i < GJ_MIN(top + TILE, n); i++) {
+            const double rest = a[i * n + j] - sums[i - top][j - left] -
+                                dot_inline(lower + i * n + done, lower + j * n + done, j - done);
+            if (i == j && !(rest > 0x1p-50 * a[i * n + i] && rest > DBL_MIN && rest <= DBL_MAX))
+                return false;
+            lower[i * n + j] = i == j ? 1 / sqrt(rest) : rest * lower[j * n + j];
+        }
+    return true;
+}
+
+/* One tile of its transposed inverse, which starts as zeros. */
+static void invert_tile(const double *lower, int64_t n, int64_t top, int64_t left, double *upper)
+{
+    double sums[TILE][TILE];
+    const int64_t done = dot_tile(upper, top, lower, left, n, top, left, sums);
+    for (int64_t j = left; j < GJ_MIN(left + TILE, n); j++)
+        for (int64_t i = top; i <= GJ_MIN(j, top + TILE - 1); i++) {
+            const double rest = (i == j) - sums[i - top][j - left] -
+                                dot_inline(lower + j * n + done, upper + i * n + done, j - done);
+            upper[i * n + j] = rest * lower[j * n + j];
+        }
+}
+
 static bool inverse_factor(const double *a, int64_t n, double *lower, double *upper)
 {
-    const int64_t band = 16;
-    for (int64_t top = 0; top < n; top += band)
-        for (int64_t j = 0, end = GJ_MIN(top + band, n); j < end; j++)
-            for (int64_t i = GJ_MAX(top, j); i < end; i++) {
-                const double rest = a[i * n + j] - dot_inline(lower + i * n, lower + j * n, j);
-                if (i == j && !(rest > 0x1p-50 * a[i * n + i] && rest > DBL_MIN && rest <= DBL_MAX))
+    for (int64_t band = 0; band < n; band += BAND)
+        for (int64_t left = 0, end = GJ_MIN(band + BAND, n); left < end; left += TILE)
+            for (int64_t top = GJ_MAX(band, left); top < end; top += TILE)
+                if (!factor_tile(a, n, top, left, lower))
                     return false;
-                lower[i * n + j] = i == j ? 1 / sqrt(rest) : rest * lower[j * n + j];
-            }
     GJ_ZERO(upper, n * n);
-    for (int64_t top = 0; top < n; top += band)
-        for (int64_t i = top; i < n; i++)
-            for (int64_t j = top; j <= GJ_MIN(i, top + band - 1); j++)
-                upper[j * n + i] =
-                    ((i == j) - dot_inline(lower + i * n + j, upper + j * n + j, i - j)) *
-                    lower[i * n + i];
+    for (int64_t band = 0; band < n; band += BAND)
+        for (int64_t left = band; left < n; left += TILE)
+            for (int64_t top = band; top <= GJ_MIN(left, band + BAND - 1); top += TILE)
+                invert_tile(lower, n, top, left, upper);
     for (int64_t i = 0; i < n; i++)
         lower[i * n + i] = 1 / lower[i * n + i];
     return true;
 }
 
-const gj_dense_kernels GJ_THIS_ISA(gj_dense_kernels) = {inverse_factor, dot};
+GJ_INLINE void add_rows(const double *row, const void *upper, gj_type type, int64_t n, int64_t top,
+                        int height, double *restrict sums)
+{
+    int64_t j = top / VD_LANES * VD_LANES;
+    for (; j + VD_LANES <= n; j += VD_LANES) {
+        vd sum = vd_load(sums + j);
+        UNROLL
+        for (int i = 0; i < height; i++)
+            sum = vd_fma(vd_all(row[top + i]), vd_load_as(upper, type, (top + i) * n + j), sum);
+        vd_store(sums + j, sum);
+    }
+    for (; j < n; j++)
+        for (int i = 0; i < height; i++)
+            sums[j] += row[top + i] * gj_value(upper, type, (top + i) * n + j);
+}
+
+GJ_INLINE void whiten(const double *row, const void *upper, gj_type type, int64_t n, double *sums)
+{
+    int64_t top = 0;
+    for (; top + TILE <= n; top += TILE)
+        add_rows(row, upper, type, n, top, TILE, sums);
+    for (; top < n; top++)
+        add_rows(row, upper, type, n, top, 1, sums);
+}
+
+static double whitened_length(const double *row, const void *upper, gj_type type, int64_t n,
+                              double *sums)
+{
+    GJ_ZERO(sums, n);
+    if (type == GJ_FLOAT32)
+        whiten(row, upper, GJ_FLOAT32, n, sums);
+    else
+        whiten(row, upper, GJ_FLOAT64, n, sums);
+    return dot(sums, sums, n);
+}
+
+const gj_dense_kernels GJ_THIS_ISA(gj_dense_kernels) = {inverse_factor, whitened_length, dot};

@@ -8,6 +8,10 @@
 #include "base/matrix.h"
 #include "simd/dispatch.h"
 
+typedef struct {
+    uintptr_t begin, end;
+} gj_span;
+
 /* A (rows by depth, at any strides) with B (depth by cols). The rows of B and of the output must
  * have room for gj_padded(cols) values. */
 typedef struct {
@@ -18,7 +22,18 @@ typedef struct {
     int64_t b_stride;
     void *out;
     int64_t out_stride;
+    gj_span ahead; /* fetched into the cache meanwhile */
 } gj_product;
+
+/* The memory of up to `count` rows from `first`, if they are dense and lie close together. */
+static inline gj_span gj_span_of_rows(const gj_matrix *x, int64_t first, int64_t count)
+{
+    count = GJ_MIN(count, x->rows - first);
+    if (x->indptr || count <= 0 || x->stride > 2 * x->cols)
+        return (gj_span){0, 0};
+    const uintptr_t begin = (uintptr_t)gj_row_of(x, first).values;
+    return (gj_span){begin, begin + (uintptr_t)(count * x->stride) * gj_type_size(x->type)};
+}
 
 static inline int64_t gj_padded(int64_t cols, gj_type type)
 {

@@ -48,12 +48,19 @@ GJ_INLINE void add_to_doubles(double *to, gj_type type, vd value)
     vd_store(to + VD_LANES, vd_load(to + VD_LANES) + vd_load_as(narrow, type, VD_LANES));
 }
 
+/* At this pace, one strip of tiles fetches as much as A holds. */
+GJ_INLINE uintptr_t step_ahead(gj_type type)
+{
+    return HEIGHT * gj_type_size(type);
+}
+
 GJ_INLINE void tile(const gj_product *p, gj_type type, enum form form, int height, int width,
-                    int64_t row, int64_t col, int64_t first, int64_t last)
+                    int64_t row, int64_t col, int64_t first, int64_t last, const gj_span *ahead)
 {
     const int lanes = type == GJ_FLOAT32 ? VF_LANES : VD_LANES;
     const int64_t live = p->rows - row, step = p->a_step, b_stride = p->b_stride;
     const void *a[HEIGHT], *b = gj_offset(p->b, type, col);
+    const uintptr_t fetched = ahead ? ahead->begin : 0;
     int64_t at[HEIGHT];
     vd sums[HEIGHT][WIDTH];
     UNROLL
@@ -67,6 +74,9 @@ GJ_INLINE void tile(const gj_product *p, gj_type type, enum form form, int heigh
     }
     for (int64_t k = first; k < last; k++) {
         vd right[WIDTH];
+        if (ahead)
+            __builtin_prefetch((const void *)(fetched + (uintptr_t)(k - first) * step_ahead(type)),
+                               0, 2);
         UNROLL
         for (int v = 0; v < width; v++)
             right[v] = load(b, type, k * b_stride + v * lanes);
@@ -94,29 +104,34 @@ GJ_INLINE void tile(const gj_product *p, gj_type type, enum form form, int heigh
 }
 
 GJ_INLINE void strip(const gj_product *p, gj_type type, enum form form, int width, int64_t rows,
-                     int64_t col, int64_t first, int64_t last)
+                     int64_t col, int64_t first, int64_t last, gj_span *ahead)
 {
     int64_t row = 0;
+    for (; form != DIFFERENCES && row + 1 < rows && ahead->begin < ahead->end; row += HEIGHT) {
+        tile(p, type, form, HEIGHT, width, row, col, first, last, ahead);
+        ahead->begin += (uintptr_t)(last - first) * step_ahead(type);
+    }
     for (; row + 1 < rows; row += HEIGHT)
-        tile(p, type, form, HEIGHT, width, row, col, first, last);
+        tile(p, type, form, HEIGHT, width, row, col, first, last, NULL);
     if (row < rows)
-        tile(p, type, form, 1, width, row, col, first, last);
+        tile(p, type, form, 1, width, row, col, first, last, NULL);
 }
 
 GJ_INLINE void sweep(const gj_product *p, gj_type type, enum form form, bool upper)
 {
     const int lanes = type == GJ_FLOAT32 ? VF_LANES : VD_LANES;
+    gj_span ahead = p->ahead;
     for (int64_t first = 0; first < p->depth; first += DEPTH)
         for (int64_t col = 0, last = GJ_MIN(first + DEPTH, p->depth); col < p->cols;) {
             const int64_t left = gj_ceil_div(p->cols - col, lanes);
             const int width = left >= WIDTH ? WIDTH : left >= 2 ? 2 : 1;
             const int64_t rows = upper ? GJ_MIN(p->rows, col + width * lanes) : p->rows;
             if (width == WIDTH)
-                strip(p, type, form, WIDTH, rows, col, first, last);
+                strip(p, type, form, WIDTH, rows, col, first, last, &ahead);
             else if (width == 2)
-                strip(p, type, form, 2, rows, col, first, last);
+                strip(p, type, form, 2, rows, col, first, last, &ahead);
             else
-                strip(p, type, form, 1, rows, col, first, last);
+                strip(p, type, form, 1, rows, col, first, last, &ahead);
             col += width * lanes;
         }
 }
@@ -240,9 +255,57 @@ GJ_INLINE bool center_sparse(const gj_window *w, gj_type to, void *out, int64_t 
     return sound;
 }
 
+/* For unweighted rows that fill a vector. The origin is the sum of two floats, and the last vector
+ * of a row overlaps the one before it. */
+static bool center_in_floats(const gj_window *window, float *out, int64_t stride)
+{
+    enum {
+        RUN = 16
+    };
+    const gj_window w = *window;
+    const int64_t cols = w.end - w.begin;
+    const float limit = (float)gj_largest_allowed(GJ_FLOAT32);
+    vi sound = ~(vi){0};
+    for (int64_t j = cols - cols % VF_LANES; j < stride; j += VF_LANES)
+        for (int64_t i = 0; i < w.count; i++)
+            vf_store(out + i * stride + j, (vf){0});
+    for (int64_t first = 0; first < cols; first += RUN * VF_LANES) {
+        const int vectors = (int)GJ_MIN(RUN, gj_ceil_div(cols - first, VF_LANES));
+        int64_t starts[RUN];
+        vf high[RUN], low[RUN], sums[RUN];
+        for (int v = 0; v < vectors; v++) {
+            starts[v] = GJ_MIN(first + v * VF_LANES, cols - VF_LANES);
+            const double *origin = w.origin + w.begin + starts[v];
+            for (int lane = 0; lane < VF_LANES; lane++) {
+                high[v][lane] = (float)origin[lane];
+                low[v][lane] = (float)(origin[lane] - high[v][lane]);
+            }
+            sums[v] = (vf){0};
+        }
+        for (int64_t i = 0; i < w.count; i++) {
+            const float *row = (const float *)w.x->values + (w.first + i) * w.x->stride + w.begin;
+            for (int v = 0; v < vectors; v++) {
+                const vf value = vf_load(row + starts[v]), moved = value - high[v] - low[v];
+                sound &= (vf)((vi)value & INT32_MAX) <= limit;
+                vf_store(out + i * stride + starts[v], moved);
+                sums[v] += moved;
+            }
+        }
+        for (int v = 0; w.sums && v < vectors; v++)
+            for (int64_t j = first + v * VF_LANES; j < starts[v] + VF_LANES; j++)
+                w.sums[j] += sums[v][j - starts[v]];
+    }
+    bool all_sound = true;
+    for (int lane = 0; lane < VF_LANES; lane++)
+        all_sound &= sound[lane] != 0;
+    return all_sound;
+}
+
 /* Only rows of floats are worked on in floats. */
 static bool center_floats(const gj_window *w, void *out, int64_t stride)
 {
+    if (!w->x->indptr && !w->list && !w->weights && w->end - w->begin >= VF_LANES)
+        return center_in_floats(w, out, stride);
     return w->x->indptr ? center_sparse(w, GJ_FLOAT32, out, stride)
                         : center_dense(w, GJ_FLOAT32, GJ_FLOAT32, out, stride);
 }

@@ -1,9 +1,11 @@
+/* Using a fitted mixture on new rows. */
+#include "linalg/dense.h"
 #include "mixture/model.h"
 
-static gj_status apply(gj_context *ctx, const gj_mixture *model, const gj_matrix *x,
-                       const double *weights, bool marginalize, const gj_mixture_outputs *outputs)
+static gj_status run(gj_context *ctx, const gj_mixture *model, const gj_matrix *x,
+                     const double *weights, bool marginalize, const double *squares,
+                     const gj_mixture_outputs *outputs)
 {
-    GJ_TRY(gj_check_model(ctx, model, x, false));
     GJ_REQUIRE(ctx, outputs, "the outputs are null");
     const bool predictive =
         model->concentrations && (outputs->log_densities || outputs->log_likelihood);
@@ -27,12 +29,79 @@ static gj_status apply(gj_context *ctx, const gj_mixture *model, const gj_matrix
             ctx, offsets[c] < INFINITY,
             "component %" PRId64 " has a weight or a precision that is negative or not finite", c);
     return gj_run_pass(ctx, &(gj_pass){model, x, weights, marginalize, offsets, .tails = tails,
-                                       .outputs = *outputs});
+                                       .outputs = *outputs, .squares = squares});
+}
+
+typedef struct {
+    const gj_dense_kernels *kernels;
+    const gj_mixture *model; /* whose factors are of `type` */
+    gj_type type;
+    const gj_matrix *x;
+    double *scratch, *squares, *out;
+} factor_job;
+
+static void measure_lone_row(void *shared, gj_chunk chunk)
+{
+    const factor_job *job = shared;
+    const int64_t cols = job->model->cols;
+    double *gaps = job->scratch + chunk.worker * 2 * cols;
+    for (int64_t c = chunk.begin; c < chunk.end; c++) {
+        const void *factor =
+            gj_offset(job->model->factors, job->type, gj_covariance_at(job->model, c));
+        for (int64_t j = 0; j < cols; j++) {
+            gaps[j] = gj_value(job->x->values, job->x->type, j) - job->model->means[c * cols + j];
+            job->out[c * cols + j] = gj_value(factor, job->type, j * (cols + 1));
+        }
+        job->squares[c] = job->kernels->whitened_length(gaps, factor, job->type, cols, gaps + cols);
+    }
+}
+
+static void widen_factors(void *shared, gj_chunk chunk)
+{
+    const factor_job *job = shared;
+    const float *narrow = (const float *)job->model->factors;
+    for (int64_t i = chunk.begin; i < chunk.end; i++)
+        job->out[i] = narrow[i];
+}
+
+/* One wide row has no other to share the reading of a factor with, so each factor is read once,
+ * where it lies. The pass then needs only its diagonal, for the determinant. */
+static gj_status apply(gj_context *ctx, const gj_mixture *model, gj_type type, const gj_matrix *x,
+                       const double *weights, bool marginalize, const gj_mixture_outputs *outputs)
+{
+    GJ_TRY(gj_check_model(ctx, model, x, false));
+    const int64_t k = model->n_components, cols = model->cols;
+    factor_job job = {gj_dense_kernels_for(ctx), model, type, x, .out = model->factors};
+    gj_mixture ready = *model;
+    if (x->rows == 1 && cols > 48 && gj_has_matrices(model) && !marginalize) {
+        const gj_plan plan = gj_plan_loop(ctx, k, (double)(cols * cols) / 5);
+        GJ_ALLOC(ctx, job.scratch, plan.workers * 2 * cols);
+        GJ_ALLOC(ctx, job.squares, k);
+        GJ_ALLOC(ctx, job.out, k * cols);
+        GJ_TRY(gj_run(ctx, &plan, measure_lone_row, &job));
+        ready.type = GJ_DIAGONAL;
+    } else if (type == GJ_FLOAT32) {
+        const gj_plan plan =
+            gj_plan_loop(ctx, gj_covariance_count(model) * gj_covariance_size(model), 0.4);
+        GJ_ALLOC(ctx, job.out, plan.items);
+        GJ_TRY(gj_run(ctx, &plan, widen_factors, &job));
+    }
+    ready.factors = job.out;
+    return run(ctx, &ready, x, weights, marginalize, job.squares, outputs);
 }
 
 gj_status gj_mixture_apply(gj_context *ctx, const gj_mixture *model, const gj_matrix *x,
                            const double *weights, bool marginalize,
                            const gj_mixture_outputs *outputs)
 {
-    return GJ_PUBLIC_CALL(ctx, apply(ctx, model, x, weights, marginalize, outputs));
+    return GJ_PUBLIC_CALL(ctx, apply(ctx, model, GJ_FLOAT64, x, weights, marginalize, outputs));
+}
+
+gj_status gj_mixture_apply_narrow(gj_context *ctx, const gj_mixture *model, const float *factors,
+                                  const gj_matrix *x, const double *weights, bool marginalize,
+                                  const gj_mixture_outputs *outputs)
+{
+    gj_mixture narrow = model ? *model : (gj_mixture){0};
+    narrow.factors = (void *)factors;
+    return GJ_PUBLIC_CALL(ctx, apply(ctx, &narrow, GJ_FLOAT32, x, weights, marginalize, outputs));
 }

@@ -22,7 +22,7 @@ typedef struct {
     double *table; /* a column for each component: log densities, then weighted responsibilities */
     double *whitened;      /* tied: the columns, and after them the means, times the factor */
     const double *centers; /* tied: those means */
-    double *gaps, *weighted_gaps, *lone_row;
+    double *gaps, *weighted_gaps;
     int32_t *active;
     bool suspect;
 } gj_row_block;

@@ -127,35 +127,11 @@ GJ_INLINE void multiply_group(const double *columns, int64_t pitch, int vectors,
     }
 }
 
-/* A wide factor is read along its rows, when there is no other row to share the reading with. */
-static void multiply_lone_row(const gj_row_block *block, const double *mean, const double *factor,
-                              double *squares, double *whitened)
-{
-    const int64_t cols = block->pass->model->cols;
-    double *restrict sums = block->lone_row, total = 0;
-    GJ_ZERO(sums, cols);
-    for (int64_t j = 0; j < cols; j++, factor += cols) {
-        const double gap = block->columns[j * block->pitch] - mean[j];
-        for (int64_t i = j / VD_LANES * VD_LANES; i < cols; i++)
-            sums[i] += gap * factor[i];
-    }
-    for (int64_t j = 0; j < cols; j++) {
-        total += sums[j] * sums[j];
-        if (whitened)
-            vd_store(whitened + j * block->pitch, vd_all(sums[j]));
-    }
-    vd_store(squares, vd_all(total));
-}
-
 GJ_INLINE void multiply(const gj_row_block *block, int vectors, const double *mean,
                         const double *factor, double *squares, double *whitened)
 {
     const int64_t cols = block->pass->model->cols, count = block->count, pitch = block->pitch;
     const double *columns = block->columns;
-    if (count == 1 && cols > 48) {
-        multiply_lone_row(block, mean, factor, squares, whitened);
-        return;
-    }
 #define SWEEP(first, outputs)                                                                      \
     for (int64_t at = 0; at < count; at += vectors * VD_LANES)                                     \
     multiply_group(columns + at, pitch, vectors, mean, factor, cols, first, outputs, squares + at, \
@@ -260,7 +236,10 @@ static void expect(gj_row_block *block, double *totals)
         !pass->moments && !out.responsibilities && !out.log_densities && !out.log_likelihood;
     /* With many components, most are negligible for all of a vector's rows. */
     const bool skips = k >= 24 && !out.responsibilities;
-    if (block->count <= VD_LANES)
+    if (pass->squares)
+        for (int64_t c = 0; c < k; c++)
+            vd_store(block->table + c * pitch, vd_all(pass->squares[c]));
+    else if (block->count <= VD_LANES)
         measure(block, 1, 1);
     else
         measure(block, ROW_VECTORS, GJ_MIN(2 * ROW_VECTORS, GJ_ROW_GROUP / VD_LANES));

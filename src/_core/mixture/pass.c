@@ -227,7 +227,6 @@ static gj_status init_block(gj_context *ctx, gj_row_block *block, const gj_pass 
     GJ_ALLOC_ZEROS(ctx, block->weights, capacity);
     GJ_ALLOC(ctx, block->columns, model->cols * block->pitch);
     GJ_ALLOC(ctx, block->table, model->n_components * block->pitch);
-    GJ_ALLOC(ctx, block->lone_row, model->cols);
     if (centers)
         GJ_ALLOC(ctx, block->whitened, model->cols * block->pitch);
     if (!pass->moments)
@@ -252,7 +251,10 @@ static gj_plan plan_pass(gj_context *ctx, const pass_job *job, int64_t *capacity
                 : cols > 256 || k > 512             ? GJ_ROW_GROUP
                 : cols > 16 || cols <= 8            ? 128
                                                     : 96;
-    *capacity = GJ_MIN(*capacity, gj_round_up(rows, GJ_ROW_GROUP));
+    /* Few rows that are slow to score are still shared among threads. */
+    const int64_t part =
+        job->pass.moments || row_ns < 1e3 ? rows : GJ_MAX(rows / 8, GJ_MIN(rows / 2 + 1, 64));
+    *capacity = GJ_MIN(*capacity, gj_round_up(part, GJ_ROW_GROUP));
     const int64_t most_chunks = gj_clamp((8 << 20) / job->size, 4, 128);
     const int64_t grain = GJ_MAX(gj_ceil_div(rows, most_chunks),
                                  (int64_t)((30e3 + 40 * (double)job->size) / row_ns) + 1);

@@ -84,6 +84,7 @@ typedef struct {
     gj_mixture_outputs outputs;
     const gj_moments *moments; /* optional */
     int64_t first_row;         /* of `x` in a larger whole, for random responsibilities */
+    const double *squares;     /* optional, if `x` is one row: its q under each component */
 } gj_pass;
 
 /* Refuses bad values. */

@@ -180,16 +180,15 @@ static gj_status count_copies(gj_context *ctx, gj_index *index)
 gj_status gj_index_init(gj_context *ctx, gj_index *index, const gj_metric *metric,
                         const gj_items *items, gj_search_algorithm algorithm, bool merges_copies)
 {
-    GJ_REQUIRE(ctx, (unsigned)algorithm <= GJ_SEARCH_UNTILED, "unknown algorithm %d",
-               (int)algorithm);
+    GJ_REQUIRE(ctx, (unsigned)algorithm <= GJ_SEARCH_SCAN, "unknown algorithm %d", (int)algorithm);
     *index = (gj_index){.sketch = NULL};
     GJ_TRY(gj_space_init(ctx, &index->space, metric, items, NULL));
     index->copies.distinct = items->count;
-    if (merges_copies)
+    if (merges_copies && algorithm != GJ_SEARCH_SCAN)
         GJ_TRY(gj_find_copies(ctx, &index->space, &index->copies));
     const gj_family family = index->space.family;
     const gj_scan scan = family == GJ_GIVEN ? GJ_BY_LOOKING_UP : GJ_BY_BATCHES;
-    GJ_TRY(family == GJ_VECTORS
+    GJ_TRY(family == GJ_VECTORS && algorithm != GJ_SEARCH_SCAN
                ? build_for_vectors(ctx, index, algorithm)
                : build_tree(ctx, index, scan, GJ_OP_ABSOLUTE, family == GJ_STRINGS));
     return index->copies.next ? count_copies(ctx, index) : GJ_OK;

@@ -72,8 +72,10 @@ static void scan_batches(gj_walk *walk, const gj_node *leaf, uint64_t lanes)
     _Alignas(64) double distances[GJ_BATCH_TARGETS * GJ_BATCH];
     gj_meeting found[GJ_BATCH_TARGETS];
     const bool slow = walk->index->space.pair_ns > 100;
-    for (int32_t first = leaf->begin, step = slow ? 1 : GJ_BATCH_TARGETS; first < leaf->end;
-         first += step) {
+    /* Vectors share their loads among targets, but other slow pairs must each allow a cancellation.
+     */
+    const int32_t step = slow && walk->space->family != GJ_VECTORS ? 1 : GJ_BATCH_TARGETS;
+    for (int32_t first = leaf->begin; first < leaf->end; first += step) {
         const int count = GJ_MIN(step, leaf->end - first);
         int met = 0;
         lanes &= walk->kernels->within(walk->limits, (const double[GJ_BATCH]){0});

@@ -83,9 +83,10 @@ static void sum_group(void *shared, gj_chunk chunk)
     gj_window window = {&f->x, f->chosen, .end = cols, f->origin, NULL, partial + cols * stride};
     while (next_block(job, chunk, &window)) {
         kernels->center(&window, block, stride);
-        kernels->accumulate(&(gj_product){cols, cols, window.count, block, 1, stride, block, stride,
-                                          partial, stride},
-                            true);
+        kernels->accumulate(
+            &(gj_product){
+                cols, cols, window.count, block, 1, stride, block, stride, partial, stride, {0}},
+            true);
     }
 }
 

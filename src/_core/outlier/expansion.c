@@ -127,8 +127,8 @@ static void compare_block(const group_job *job, int64_t first, int64_t count, do
         double *rows = values + BLOCK * (e->capacity + LINE);
         const gj_window window = {x,       job->pass->rows, first, count, 0,
                                   x->cols, e->zeros,        NULL,  NULL};
-        const gj_product product = {count, e->stride, x->cols,   rows,   row_room(e),
-                                    1,     e->values, e->stride, values, e->stride};
+        const gj_product product = {count,     e->stride, x->cols, rows,      row_room(e), 1,
+                                    e->values, e->stride, values,  e->stride, {0}};
         kernels->of[GJ_FLOAT64].center(&window, rows, row_room(e));
         (distances ? kernels->squared_distances : kernels->of[GJ_FLOAT64].multiply)(&product);
         return;

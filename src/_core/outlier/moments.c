@@ -45,7 +45,8 @@ static void scatter_part(void *shared, gj_chunk chunk)
                           b,
                           job->block_stride,
                           partial + top * job->stride + left,
-                          job->stride};
+                          job->stride,
+                          {0}};
     for (int64_t j = top; j < rows.end; j++)
         GJ_ZERO(partial + j * job->stride + left, gj_padded(product.cols, job->type));
     if (left == top) {
@@ -59,6 +60,7 @@ static void scatter_part(void *shared, gj_chunk chunk)
             gj_stop(job->ctx, GJ_INVALID);
         if (left != top)
             kernels->center(&cols, b, job->block_stride);
+        product.ahead = gj_span_of_rows(x, first + BLOCK, job->bands == 1 ? BLOCK : 0);
         kernels->accumulate(&product, left == top);
         if (gj_stopping(job->ctx, chunk.worker))
             return;

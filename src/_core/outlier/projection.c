@@ -2,6 +2,10 @@
 
 #include "base/parallel.h"
 
+enum {
+    SHORT_COLS = 4
+};
+
 gj_status gj_projector_init(gj_context *ctx, gj_projector *projector, gj_type type, int64_t cols,
                             int64_t width)
 {
@@ -19,21 +23,23 @@ static double *projections_in(const gj_projector *projector, double *scratch)
     return scratch + GJ_PROJECTED_ROWS * projector->stride;
 }
 
-static bool project_block(const gj_projector *p, gj_window window, double *scratch)
+/* Writes at least the first `width` projections of each row. */
+static bool project_block(const gj_projector *p, gj_window window, int64_t width, double *scratch)
 {
     const gj_typed_product_kernels *kernels = &p->kernels->of[p->type];
     window.end = p->cols;
     window.origin = p->origin;
     const bool sound = kernels->center(&window, scratch, p->stride);
-    kernels->multiply(&(gj_product){window.count, p->width_stride, p->cols, scratch, p->stride, 1,
-                                    p->basis, p->width_stride, projections_in(p, scratch),
-                                    p->width_stride});
+    kernels->multiply(&(gj_product){
+        window.count, width, p->cols, scratch, p->stride, 1, p->basis, p->width_stride,
+        projections_in(p, scratch), p->width_stride,
+        gj_span_of_rows(window.x, window.first + window.count, window.list ? 0 : window.count)});
     return sound;
 }
 
 bool gj_projected_lengths(const gj_projector *p, gj_window window, double *scratch, double *out)
 {
-    const bool sound = project_block(p, window, scratch);
+    const bool sound = project_block(p, window, p->width_stride, scratch);
     GJ_ZERO(out, window.count);
     p->kernels->add_squares(projections_in(p, scratch), window.count, p->width_stride, p->scales,
                             out);
@@ -85,7 +91,7 @@ static void project_rows(void *shared, gj_chunk chunk)
             for (int64_t j = 0; j < p->width; j++)
                 row[j] -= job->moved_origin[j];
         }
-        if (!job->moved_origin && !project_block(p, window, scratch))
+        if (!job->moved_origin && !project_block(p, window, p->width, scratch))
             gj_stop(job->ctx, GJ_INVALID);
         void *out = (void *)gj_offset(job->out, job->type, first * p->width);
         if (p->type == GJ_FLOAT32)
@@ -95,6 +101,48 @@ static void project_rows(void *shared, gj_chunk chunk)
         else
             write_scaled(p, projections, GJ_FLOAT64, window.count, out, GJ_FLOAT64);
     }
+}
+
+/* Rows that are much shorter than a vector would spend their time on its padding. */
+GJ_INLINE bool project_short(const projection_job *job, gj_chunk chunk, gj_type type, int cols)
+{
+    const gj_projector p = job->forth;
+    const gj_matrix x = *job->x;
+    double origin[SHORT_COLS], basis[SHORT_COLS][SHORT_COLS] = {{0}}, scales[SHORT_COLS] = {0};
+    for (int i = 0; i < cols; i++) {
+        origin[i] = p.origin[i];
+        for (int j = 0; j < p.width; j++)
+            basis[j][i] = gj_value(p.basis, p.type, i * p.width_stride + j);
+    }
+    GJ_COPY(scales, p.scales, p.width);
+    void *const out = job->out;
+    bool sound = true;
+    for (int64_t row = chunk.begin; row < chunk.end; row++) {
+        double gaps[SHORT_COLS];
+        for (int i = 0; i < cols; i++) {
+            const double value = gj_value(x.values, type, row * x.stride + i);
+            sound &= fabs(value) <= gj_largest_allowed(type);
+            gaps[i] = value - origin[i];
+        }
+        for (int j = 0; j < cols && j < p.width; j++) {
+            double sum = gaps[0] * basis[j][0];
+            for (int i = 1; i < cols; i++)
+                sum += gaps[i] * basis[j][i];
+            gj_set_value(out, type, row * p.width + j, sum * scales[j]);
+        }
+    }
+    return sound;
+}
+
+static void project_short_rows(void *shared, gj_chunk chunk)
+{
+    const projection_job *job = shared;
+#define SHORT(cols)                                                                                \
+    (job->type == GJ_FLOAT32 ? project_short(job, chunk, GJ_FLOAT32, cols)                         \
+                             : project_short(job, chunk, GJ_FLOAT64, cols))
+    const int64_t cols = job->x->cols;
+    if (!(cols == 1 ? SHORT(1) : cols == 2 ? SHORT(2) : cols == 3 ? SHORT(3) : SHORT(4)))
+        gj_stop(job->ctx, GJ_INVALID);
 }
 
 static void measure_rows(void *shared, gj_chunk chunk)
@@ -109,10 +157,18 @@ static void measure_rows(void *shared, gj_chunk chunk)
             gj_stop(job->ctx, GJ_INVALID);
         if (!job->back.basis)
             continue;
-        p->kernels->of[GJ_FLOAT64].accumulate(
-            &(gj_product){window.count, p->cols, p->width, projections_in(p, scratch),
-                          p->width_stride, 1, job->back.basis, p->stride, scratch, p->stride},
-            false);
+        p->kernels->of[GJ_FLOAT64].accumulate(&(gj_product){window.count,
+                                                            p->cols,
+                                                            p->width,
+                                                            projections_in(p, scratch),
+                                                            p->width_stride,
+                                                            1,
+                                                            job->back.basis,
+                                                            p->stride,
+                                                            scratch,
+                                                            p->stride,
+                                                            {0}},
+                                              false);
         p->kernels->add_squares(scratch, window.count, p->stride, job->back.scales, out);
     }
 }
@@ -171,7 +227,9 @@ static gj_status project(gj_context *ctx, const gj_projection *projection, const
         p->kernels->sparse_multiply((gj_row){p->origin, NULL, p->cols}, GJ_FLOAT64, p->basis,
                                     p->width_stride, job.moved_origin);
     }
-    return run(&job, project_rows);
+    const bool short_rows =
+        !x->indptr && x->cols <= SHORT_COLS && job.forth.width <= x->cols && type == x->type;
+    return run(&job, short_rows ? project_short_rows : project_rows);
 }
 
 gj_status gj_project(gj_context *ctx, const gj_projection *projection, const double *scales,

@@ -63,8 +63,8 @@ static int32_t nearest_alone(const gj_context *ctx, const centers *c, const doub
     for (int64_t first = 0; sound && first < k; first += STRIP) {
         _Alignas(64) double distances[STRIP];
         const int64_t count = GJ_MIN(STRIP, k - first);
-        kernels->squared_distances(&(gj_product){1, count, cols, row, cols, 1, c->columns + first,
-                                                 c->stride, distances, STRIP});
+        kernels->squared_distances(&(gj_product){
+            1, count, cols, row, cols, 1, c->columns + first, c->stride, distances, STRIP, {0}});
         const double reach = fmin(kernels->least(distances, count), best) *
                                  (1 + (double)(cols + 8) * 2 * DBL_EPSILON) +
                              DBL_MIN;

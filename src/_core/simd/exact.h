@@ -37,8 +37,8 @@ typedef struct {
     void (*to_labels)(const gj_points *points, int64_t first, const int32_t *offsets, int64_t count,
                       gj_targets targets, const int32_t *labels, double *out);
 
-    /* Each row's nearest target and its distance, for dense, unscaled rows of under GJ_FEW_COLS
-     * columns. Outputs need room for a multiple of 16. False if a distance is not below `limit`. */
+    /* Each row's nearest target and its distance, for dense, unscaled rows. Outputs need room for a
+     * multiple of 16. False if a distance is not below `limit`. */
     bool (*nearest)(const gj_matrix *x, int64_t first, int64_t count, const double *targets,
                     int64_t n_targets, double limit, int32_t *labels, double *distances);
 

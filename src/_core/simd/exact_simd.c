@@ -116,34 +116,87 @@ static double to_target(const gj_points *points, int64_t row, gj_targets targets
     return distance;
 }
 
-/* Rows in lanes, two vectors at a time to hide the latency of the running minimum. */
-GJ_INLINE bool nearest_typed(const gj_matrix *x, gj_type type, int cols, int64_t first,
-                             int64_t count, const double *targets, int64_t n_targets, double limit,
-                             int32_t *restrict labels, double *restrict distances)
+/* Lane i gets the sum of neighbouring lanes 2i and 2i + 1 of `a` followed by `b`. */
+GJ_INLINE vd add_neighbors(vd a, vd b)
+{
+#if GJ_VECTOR_BYTES == 16
+    return ZIP(a, b, 0, 2) + ZIP(a, b, 1, 3);
+#elif GJ_VECTOR_BYTES == 32
+    const vd sums = ZIP(a, b, 0, 4, 2, 6) + ZIP(a, b, 1, 5, 3, 7);
+    return ZIP(sums, sums, 0, 2, 1, 3);
+#else
+    return ZIP(a, b, 0, 2, 4, 6, 8, 10, 12, 14) + ZIP(a, b, 1, 3, 5, 7, 9, 11, 13, 15);
+#endif
+}
+
+/* The part of dense() that is summed in parts, for a vector of rows: one in each lane. */
+GJ_INLINE vd whole_parts(const void *const *rows, gj_type type, int64_t cols, const double *target,
+                         uintptr_t *ahead)
+{
+    const int lines = GJ_MAX((int)gj_type_size(type) * VD_LANES / 32, 1);
+    vd parts[PARTS] = {{0}};
+    for (int64_t j = 0; j + PARTS <= cols; j += PARTS) {
+        /* The next rows arrive while these meet their targets. */
+        UNROLL
+        for (int line = 0; line < lines; line++, *ahead += 64)
+            __builtin_prefetch((const void *)*ahead, 0, 2);
+        UNROLL
+        for (int i = 0; i < PARTS; i++) {
+            const int64_t at = j + i % VECTORS * VD_LANES;
+            const vd gap = vd_load_as(rows[i / VECTORS], type, at) - vd_load(target + at);
+            parts[i] += gap * gap;
+        }
+    }
+    UNROLL
+    for (int left = PARTS / 2; left; left /= 2) {
+        UNROLL
+        for (int i = 0; i < left; i++)
+            parts[i] = add_neighbors(parts[2 * i], parts[2 * i + 1]);
+    }
+    return parts[0];
+}
+
+/* Rows in lanes, `vectors` at a time to hide the latency of the running minimum. `tail` is the
+ * number of columns past the last whole group, and is a constant if there is no such group. */
+GJ_INLINE bool nearest_typed(const gj_matrix *x, gj_type type, bool grouped, int tail,
+                             int64_t first, int64_t count, const double *targets, int64_t n_targets,
+                             double limit, int32_t *restrict labels, double *restrict distances)
 {
     typedef int32_t narrow __attribute__((vector_size(GJ_VECTOR_BYTES / 2), aligned(4)));
     const void *values = gj_row_of(x, first).values;
-    const int64_t stride = x->stride;
+    const int64_t stride = x->stride, cols = grouped ? x->cols : tail, whole = cols - tail;
+    const int vectors = grouped ? 1 : 2;
     unsigned within = ~0u;
-    for (int64_t at = 0; at < count; at += 2 * VD_LANES) {
-        vd rows[2][PARTS], least[2] = {vd_all(INFINITY), vd_all(INFINITY)}, label[2] = {{0}};
+    for (int64_t at = 0; at < count; at += vectors * VD_LANES) {
+        vd columns[2][PARTS], least[2] = {vd_all(INFINITY), vd_all(INFINITY)}, label[2] = {{0}};
+        const void *rows[2 * VD_LANES];
         UNROLL
-        for (int i = 0; i < 2 * cols; i++) {
+        for (int i = 0; i < vectors * VD_LANES; i++)
+            rows[i] = gj_offset(values, type, GJ_MIN(at + i, count - 1) * stride);
+        UNROLL
+        for (int i = 0; i < vectors * (PARTS - 1); i++) {
             vd column = {0};
             UNROLL
             for (int lane = 0; lane < VD_LANES; lane++)
-                column[lane] = gj_value(
-                    values, type, GJ_MIN(at + i % 2 * VD_LANES + lane, count - 1) * stride + i / 2);
-            rows[i % 2][i / 2] = column;
+                if (i / vectors < tail)
+                    column[lane] =
+                        gj_value(rows[i % vectors * VD_LANES + lane], type, whole + i / vectors);
+            columns[i % vectors][i / vectors] = column;
         }
+        const uintptr_t span = (uintptr_t)stride * gj_type_size(type) * VD_LANES;
+        uintptr_t ahead = (uintptr_t)rows[0] + GJ_MAX(span, 2048);
         vd number = {0};
         for (const double *target = targets; target < targets + n_targets * cols; target += cols) {
             UNROLL
-            for (int v = 0; v < 2; v++) {
-                vd sum = (rows[v][0] - target[0]) * (rows[v][0] - target[0]);
+            for (int v = 0; v < vectors; v++) {
+                vd sum = grouped ? whole_parts(rows, type, cols, target, &ahead) : (vd){0};
                 UNROLL
-                for (int j = 1; j < cols; j++)
-                    sum += (rows[v][j] - target[j]) * (rows[v][j] - target[j]);
+                for (int j = 0; j < PARTS - 1; j++) {
+                    if (j == tail)
+                        break;
+                    const vd gap = columns[v][j] - target[whole + j];
+                    sum = grouped || j ? sum + gap * gap : gap * gap;
+                }
                 /* Numbers rise, so the largest that ever won is the last. */
                 label[v] = vd_max(label[v], (vd)((vi)(sum < least[v]) & (vi)number));
                 least[v] = vd_min(least[v], sum);
@@ -151,7 +204,7 @@ GJ_INLINE bool nearest_typed(const gj_matrix *x, gj_type type, int cols, int64_t
             number += 1;
         }
         UNROLL
-        for (int v = 0; v < 2; v++) {
+        for (int v = 0; v < vectors; v++) {
             *(narrow *)(labels + at + v * VD_LANES) = __builtin_convertvector(label[v], narrow);
             vd_store(distances + at + v * VD_LANES, least[v]);
             within &= vd_at_most(least[v], vd_all(limit));
@@ -163,11 +216,13 @@ GJ_INLINE bool nearest_typed(const gj_matrix *x, gj_type type, int cols, int64_t
 static bool nearest(const gj_matrix *x, int64_t first, int64_t count, const double *targets,
                     int64_t n_targets, double limit, int32_t *labels, double *distances)
 {
-#define NEAREST(type, cols)                                                                        \
-    nearest_typed(x, type, cols, first, count, targets, n_targets, limit, labels, distances)
+#define TYPED(type, ...)                                                                           \
+    nearest_typed(x, type, __VA_ARGS__, first, count, targets, n_targets, limit, labels, distances)
+#define NEAREST(...)                                                                               \
+    x->type == GJ_FLOAT32 ? TYPED(GJ_FLOAT32, __VA_ARGS__) : TYPED(GJ_FLOAT64, __VA_ARGS__)
 #define CASE(n)                                                                                    \
     if (x->cols == n)                                                                              \
-    return x->type == GJ_FLOAT32 ? NEAREST(GJ_FLOAT32, n) : NEAREST(GJ_FLOAT64, n)
+    return NEAREST(false, n)
     CASE(1);
     CASE(2);
     CASE(3);
@@ -175,7 +230,9 @@ static bool nearest(const gj_matrix *x, int64_t first, int64_t count, const doub
     CASE(5);
     CASE(6);
     CASE(7);
-    return false;
+    if (x->cols % PARTS == 0)
+        return NEAREST(true, 0);
+    return NEAREST(true, (int)(x->cols % PARTS));
 }
 
 static double between(const double *a, const double *b, int64_t cols)

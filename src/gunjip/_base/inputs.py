@@ -6,6 +6,7 @@ scikit-learn's estimator checks look for certain phrases in several of these mes
 import re
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from types import TracebackType
 from typing import Any, Protocol, Self
 
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from gunjip import _core
 from gunjip._base import runtime, tables
 
-_BLOCK_BYTES = 8 << 20
+_BLOCK_BYTES = 4 << 20
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
@@ -88,7 +89,7 @@ class Data:
             self.n_cols,
         )
 
-    def blocks(self) -> Iterator[tuple[slice, _core.Matrix]]:
+    def blocks(self, ctx: _core.Context) -> Iterator[tuple[slice, _core.Matrix]]:
         """Runs of rows, so that input in another form is never converted all at once."""
         if self.is_readable:
             yield slice(None), self.matrix()
@@ -96,21 +97,25 @@ class Data:
         step = max(_BLOCK_BYTES // (self.n_cols * self.dtype.itemsize), 256)
         for first in range(0, self.n_rows, step):
             self._first_row, rows = first, slice(first, first + step)
-            yield rows, _core.Matrix(self._converted(self.values[rows]))
+            yield rows, _core.Matrix(self._converted(self.values[rows], ctx))
         self._first_row = 0
 
     def by_blocks(
-        self, write: Callable[[_core.Matrix, NDArray[Any]], object], *width: int, dtype: Any = float
+        self,
+        ctx: _core.Context,
+        write: Callable[[_core.Matrix, NDArray[Any]], object],
+        *width: int,
+        dtype: Any = float,
     ) -> NDArray[Any]:
         """What `write(block, out)` gives for each row."""
         out = np.empty((self.n_rows, *width), dtype)
-        for rows, block in self.blocks():
+        for rows, block in self.blocks(ctx):
             write(block, out[rows])
         return out
 
     def check_values(self, ctx: _core.Context) -> None:
         """For a caller that will not have the core read every row."""
-        for _, block in self.blocks():
+        for _, block in self.blocks(ctx):
             block.check(ctx)
 
     def checked(self) -> Self:
@@ -136,14 +141,14 @@ class Data:
         taken = self.values[rows]
         return self._converted(taken.toarray() if self.is_sparse else taken)
 
-    def _converted(self, values: NDArray[Any]) -> NDArray[Any]:
+    def _converted(self, values: NDArray[Any], ctx: _core.Context | None = None) -> NDArray[Any]:
         if (
-            values.size > 1 << 16
+            values.size > 1 << 13
             and min(values.shape) > 1
             and _has_contiguous_rows(values.T, self.dtype)
         ):
-            with runtime.context(self._n_jobs) as ctx:
-                return _core.Matrix(values.T).transposed(ctx)
+            with nullcontext(ctx) if ctx else runtime.context(self._n_jobs) as threads:
+                return _core.Matrix(values.T).transposed(threads)
         # Too large a value becomes infinity, which the core reports by row and column.
         with np.errstate(over="ignore"):
             return np.require(values, self.dtype, ["C", "A"])

@@ -153,7 +153,9 @@ class Birch(Hierarchy, Transformer):
         first, weights = tree is None, row_weights(sample_weight, data.n_rows)
         with data, self._context(fitting=True) as ctx:
             # The blocks of weighted rows could each be of no weight.
-            for rows, block in data.blocks() if weights is None else [(slice(None), data.matrix())]:
+            for rows, block in (
+                data.blocks(ctx) if weights is None else [(slice(None), data.matrix())]
+            ):
                 tree = _core.birch_insert(
                     ctx,
                     tree,

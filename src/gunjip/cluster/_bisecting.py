@@ -147,7 +147,7 @@ class BisectingKMeans(CentroidModel, Hierarchy):
         """Each row's cluster, by the nearer side of each split, not by the nearest centre."""
         with self._new_input(X) as data, self._context() as ctx:
             write = partial(_core.bisecting_predict, ctx, self._node_centers, self._children)
-            return data.by_blocks(write, dtype=np.int32)
+            return data.by_blocks(ctx, write, dtype=np.int32)
 
     def _rows_from(self, leaf_labels: Labels) -> Labels:
         return np.take(leaf_labels, self.labels_)

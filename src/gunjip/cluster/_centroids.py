@@ -28,7 +28,7 @@ def assign(
     """Fill `labels`, if given, with each row's nearest centre, and return the inertia."""
     model = _core.Matrix(centers)
     inertia = 0.0
-    for rows, block in data.blocks():
+    for rows, block in data.blocks(ctx):
         block_weights = None if weights is None else weights[rows]
         block_labels = None if labels is None else labels[rows]
         inertia += _core.kmeans_predict(
@@ -74,7 +74,7 @@ def distances_to(
 ) -> NDArray[Any]:
     model = _core.Matrix(centers)
     write = functools.partial(_core.kmeans_transform, ctx, model, metric)
-    return data.by_blocks(write, len(centers), dtype=data.dtype)
+    return data.by_blocks(ctx, write, len(centers), dtype=data.dtype)
 
 
 def warn_if_unfilled(filled: int, n_clusters: int) -> None:

@@ -62,6 +62,7 @@ class Resonance(Clusterer):
         with self._new_input(X) as data, self._context() as ctx:
             self._check_rows(ctx, data, self._settings)
             return data.by_blocks(
+                ctx,
                 lambda block, out: _core.art_predict(
                     ctx, block, self._settings, self._templates, out
                 ),

@@ -91,12 +91,12 @@ class Mixture(Estimator):
 
     def _arrays(self) -> Arrays:
         """What scoring needs, by the names that the core has for them."""
-        held = {
-            "weights": self.weights_,
-            "means": self.means_,
-            "factors": self.precisions_cholesky_,
+        factors = np.asarray(self.precisions_cholesky_)
+        return {
+            "weights": np.ascontiguousarray(self.weights_, np.float64),
+            "means": np.ascontiguousarray(self.means_, np.float64),
+            "factors": np.ascontiguousarray(factors, "f" if factors.dtype == np.float32 else "d"),
         }
-        return {name: np.ascontiguousarray(values, np.float64) for name, values in held.items()}
 
     def _blank_arrays(self, cols: int) -> Arrays:
         k = self.n_components
@@ -141,7 +141,9 @@ class Mixture(Estimator):
                 f"n_components={self.n_components}, covariance_type={self.covariance_type!r} or "
                 "the prior's type differs from the fitted model's; call fit with warm_start=False."
             )
-        return {name: values.copy() for name, values in (arrays | self._model()[1]).items()}
+        return {
+            name: values.astype(np.float64) for name, values in (arrays | self._model()[1]).items()
+        }
 
     def _check_size(self, n_rows: int, n_cols: int) -> None:
         if n_rows < max(self.n_components, 2):
@@ -238,7 +240,7 @@ class Mixture(Estimator):
         model = _core.Mixture(self._type, arrays)
         if model.has_upper_factors():
             return model, arrays
-        arrays["factors"] = _shapes.upper_factors(arrays["factors"])
+        arrays["factors"] = _shapes.upper_factors(arrays["factors"].astype(np.float64))
         return _core.Mixture(self._type, arrays), arrays
 
     def _apply(self, X: Any, wanted: str) -> NDArray[Any]:
@@ -249,6 +251,7 @@ class Mixture(Estimator):
             )
             skips_gaps = self._marginalizes or wanted == "imputed"
             return data.by_blocks(
+                ctx,
                 lambda block, out: model.apply(ctx, block, None, skips_gaps, wanted, out),
                 *width,
                 dtype=np.int64 if wanted == "labels" else data.dtype,
@@ -267,7 +270,7 @@ class Mixture(Estimator):
                     "log_likelihood",
                     None,
                 )
-                for rows, block in data.blocks()
+                for rows, block in data.blocks(ctx)
             )
         return total, data.n_rows if weights is None else float(weights.sum())
 

@@ -15,6 +15,8 @@ class Searchable(Part):
     """Only the items are saved. The core's index is built on first use."""
 
     _core_index: _core.Index | None = None
+    _scanner: _core.Index | None = None
+    _scans_left = 0
 
     def __init__(
         self,
@@ -48,6 +50,20 @@ class Searchable(Part):
                 _core.set_weights(ctx, index, self.weights)
             self._core_index = index
         return self._core_index
+
+    def put_off_index(self, ctx: _core.Context, space: Space, items: Items) -> None:
+        """Only check the items. `index_for` then scans them until that has cost about as much as
+        the index will."""
+        self._scanner = _core.Index(ctx, space.metric(), items.core, "scan")
+        self._scans_left = 16
+
+    def index_for(self, ctx: _core.Context, space: Space, queries: Items | None) -> _core.Index:
+        scanner = self._scanner
+        if scanner is not None and queries is not None and queries.count <= self._scans_left:
+            self._scans_left -= queries.count
+            return scanner
+        self._scanner = None
+        return self.index(ctx, space)
 
 
 def require_lists(ctx: _core.Context, rows: int, k: int, dtype: np.dtype[Any] | None) -> None:

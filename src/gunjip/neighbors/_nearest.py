@@ -12,6 +12,7 @@ from gunjip.distance._model import SEARCH_RULES, MetricModel
 from gunjip.distance._space import Items, Space
 from gunjip.neighbors._index import Searchable, nearest, radii_of, ragged, within
 
+_TREE_METRICS = ("euclidean", "manhattan", "chebyshev", "minkowski", "haversine")
 _MODE = {"mode": rules.one_of("connectivity", "distance")}
 
 
@@ -29,18 +30,20 @@ class NeighborsModel(MetricModel):
     n_samples_fit_: int
     _items: Searchable
 
-    def _index_items(
-        self, ctx: _core.Context, space: Space, items: Items
-    ) -> tuple[_core.Index, dict[str, Any]]:
-        """The index, and the fitted attributes that go with it."""
-        kept = Searchable(items.source, self.algorithm)
-        fitted = {
+    def _keep(self, space: Space, items: Items) -> dict[str, Any]:
+        """The fitted attributes that searching needs."""
+        return {
             "_space": space,
-            "_items": kept,
+            "_items": Searchable(items.source, self.algorithm),
             "_narrow": items.dtype == np.float32,
             "n_samples_fit_": items.count,
         }
-        return kept.index(ctx, space, items), fitted
+
+    def _index_items(
+        self, ctx: _core.Context, space: Space, items: Items
+    ) -> tuple[_core.Index, dict[str, Any]]:
+        fitted = self._keep(space, items)
+        return fitted["_items"].index(ctx, space, items), fitted
 
     @property
     def effective_metric_(self) -> Any:
@@ -73,7 +76,7 @@ class NeighborsModel(MetricModel):
             k = self.n_neighbors if n_neighbors is None else n_neighbors
             rules.check("kneighbors", {"n_neighbors": _POSITIVE}, {"n_neighbors": k})
             dtype = self._distance_type(queries) if return_distance else None
-            index = self._items.index(ctx, self._space)
+            index = self._items.index_for(ctx, self._space, queries)
             found = nearest(ctx, index, queries, self.n_samples_fit_, k, dtype)
         return found if return_distance else found[1]
 
@@ -167,10 +170,16 @@ class NearestNeighbors(NeighborsModel):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Index the items of `X`."""
+        """Index the items of `X` now if a tree suits them, and otherwise once queries repay it."""
         space, items = self._fit_items(X)
+        fitted = self._keep(space, items)
+        suits_tree = items.n_cols < 16 and not space.sparse and space.name in _TREE_METRICS
         with items, self._context() as ctx:
-            return self._set_fitted(items, **self._index_items(ctx, space, items)[1])
+            if self.algorithm.endswith("tree") or (self.algorithm == "auto" and suits_tree):
+                fitted["_items"].index(ctx, space, items)
+            else:
+                fitted["_items"].put_off_index(ctx, space, items)
+        return self._set_fitted(items, **fitted)
 
     def _within(
         self, X: Any, radius: Any, by_distance: bool, with_distances: bool
@@ -178,7 +187,7 @@ class NearestNeighbors(NeighborsModel):
         with self._queries(X) as queries, self._context() as ctx:
             count = queries.count if queries else self.n_samples_fit_
             radii = radii_of(self.radius if radius is None else radius, count)
-            index = self._items.index(ctx, self._space)
+            index = self._items.index_for(ctx, self._space, queries)
             distances, indices, offsets = within(
                 ctx, index, queries, radii, by_distance=by_distance, with_distances=with_distances
             )
@@ -188,7 +197,7 @@ class NearestNeighbors(NeighborsModel):
 
     def _count_within(self, X: Any, radius: Any) -> Any:
         with self._new_items(X) as queries, self._context() as ctx:
-            index = self._items.index(ctx, self._space)
+            index = self._items.index_for(ctx, self._space, queries)
             return np.diff(index.count_within(ctx, queries.core, radii_of(radius, queries.count)))
 
     def radius_neighbors(

@@ -96,5 +96,5 @@ class CentroidDetector(ModelDetector):
         centers, metric = _core.Matrix(fitted["centers_"]), fitted["_metric"]
         with self._context() as ctx:
             return -data.by_blocks(
-                lambda block, out: _core.kmeans_distances(ctx, centers, metric, block, out)
+                ctx, lambda block, out: _core.kmeans_distances(ctx, centers, metric, block, out)
             )

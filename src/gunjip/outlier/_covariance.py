@@ -148,7 +148,7 @@ class MinCovDet(Estimator):
         with self._new_input(X) as data, self._context() as ctx:
             ellipse = (self._origin, _core.Matrix(factor), None, 0)
             distances = data.by_blocks(
-                lambda block, out: _core.subspace_distances(ctx, *ellipse, block, out)
+                ctx, lambda block, out: _core.subspace_distances(ctx, *ellipse, block, out)
             )
         return distances, data.dtype
 

@@ -174,7 +174,7 @@ class IsolationForest(Detector):
         """From near 0 for the most normal rows to -1; a row of average depth scores -0.5."""
         with self._new_input(X) as data, self._context() as ctx:
             forest = self._trees.forest(ctx)
-            scores = data.by_blocks(lambda block, out: forest.score(ctx, block, out))
+            scores = data.by_blocks(ctx, lambda block, out: forest.score(ctx, block, out))
         return scores.astype(data.dtype, copy=False)
 
     def explain(self, X: Any) -> NDArray[Any]:
@@ -187,7 +187,9 @@ class IsolationForest(Detector):
             size = 8.0 * data.n_rows * data.n_cols
             ctx.require_memory(size, "A share for each cell", "explain only the flagged rows")
             forest = self._trees.forest(ctx)
-            gains = data.by_blocks(lambda block, out: forest.explain(ctx, block, out), data.n_cols)
+            gains = data.by_blocks(
+                ctx, lambda block, out: forest.explain(ctx, block, out), data.n_cols
+            )
         np.maximum(gains, 0, out=gains)
         gains[~gains.any(axis=1)] = 1
         gains /= gains.sum(axis=1, keepdims=True)

@@ -240,6 +240,7 @@ class PCA(Transformer):
         columns = _core.Matrix(basis)
         with data, self._context() as ctx:
             return data.by_blocks(
+                ctx,
                 lambda block, out: _core.project(ctx, origin, columns, scales, block, out),
                 basis.shape[1],
                 dtype=data.dtype,
@@ -270,7 +271,7 @@ class PCA(Transformer):
         subspace = (self._origin, _core.Matrix(self._basis()), scales, residual_scale)
         with data, self._context() as ctx:
             return data.by_blocks(
-                lambda block, out: _core.subspace_distances(ctx, *subspace, block, out)
+                ctx, lambda block, out: _core.subspace_distances(ctx, *subspace, block, out)
             )
 
     def _density(self) -> tuple[Doubles, float, float]:

@@ -193,5 +193,7 @@ class OneClassSVM(Detector):
                 rows = self._table(ctx, data, self.support_vectors_)
                 support = np.arange(len(support))
             model = (self._kernel, vectors, support, self._coefficients)
-            scores = rows.by_blocks(lambda block, out: _core.svm_score(ctx, *model, block, out))
+            scores = rows.by_blocks(
+                ctx, lambda block, out: _core.svm_score(ctx, *model, block, out)
+            )
         return narrowed(scores, data.dtype)

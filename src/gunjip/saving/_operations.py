@@ -69,7 +69,7 @@ def _(model: Resonance) -> Plan:
 
 @plan_of.register
 def _(model: Mixture) -> Plan:
-    arrays = model._model()[1]
+    arrays = {name: np.asarray(held, np.float64) for name, held in model._model()[1].items()}
     kind = {
         "covariance_type": COVARIANCE_TYPES.index(model._type),
         "marginalize": model._marginalizes,

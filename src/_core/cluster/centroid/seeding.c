@@ -24,9 +24,10 @@ typedef struct {
     int32_t *all_rows;
     gj_centers trials;
     gj_plan plan;
-    gj_hit *hits;      /* per worker */
-    uint16_t *reached; /* per row, a bit for each trial (modulo 16) that lowers its cost */
-    double *gains;     /* per chunk and trial */
+    gj_hit *hits;           /* per worker */
+    uint16_t *reached;      /* per row, a bit for each trial (modulo 16) that lowers its cost */
+    bool rough;             /* gains come from the tile, and not from exact distances */
+    double *gains, *errors; /* per chunk and trial */
     int64_t winner;
 } pool;
 
@@ -57,22 +58,32 @@ static void sum_gains(void *shared, gj_chunk chunk)
     pool *p = shared;
     gj_hit *hits = p->hits + chunk.worker * STRIP * GJ_PANEL;
     GJ_ZERO(p->reached + chunk.begin, chunk.end - chunk.begin);
+    const double to_squares = 1 / p->frame.unit / p->frame.unit;
     gj_tile tile = {.block = &p->block, .panels = &p->panels};
     for (; tile.begin < p->trials.count; tile.begin = tile.end) {
         tile.end = GJ_MIN(tile.begin + GJ_PANEL, p->trials.count);
-        double gains[GJ_PANEL] = {0};
+        double gains[GJ_PANEL] = {0}, errors[GJ_PANEL] = {0};
         for (int64_t at = chunk.begin; at < chunk.end; at += STRIP) {
             tile.rows = p->all_rows + at;
             tile.count = GJ_MIN(STRIP, chunk.end - at);
             for (int64_t i = 0, count = p->trials.tile->hits(&tile, p->limits, hits); i < count;
                  i++) {
                 int32_t row = hits[i].row, lane = hits[i].slot % GJ_PANEL;
-                double gain = p->costs[row] - gj_exact_distance(&p->trials, row, hits[i].slot);
-                gains[lane] += gj_weight_of(p->data, row) * GJ_MAX(gain, 0);
+                const double weight = gj_weight_of(p->data, row);
+                const double gain =
+                    p->costs[row] - (p->rough ? hits[i].value * to_squares
+                                              : gj_exact_distance(&p->trials, row, hits[i].slot));
+                gains[lane] += weight * GJ_MAX(gain, 0);
+                /* A limit exceeds its cost by the tile's error there, which is the most for a hit.
+                 */
+                errors[lane] +=
+                    p->rough ? 2 * weight * (p->limits[row] * to_squares - p->costs[row]) : 0;
                 p->reached[row] |= (uint16_t)(1 << lane);
             }
         }
         GJ_COPY(p->gains + chunk.index * p->trials.count + tile.begin, gains,
+                tile.end - tile.begin);
+        GJ_COPY(p->errors + chunk.index * p->trials.count + tile.begin, errors,
                 tile.end - tile.begin);
     }
 }
@@ -112,24 +123,43 @@ static gj_status pool_init(gj_context *ctx, pool *p, const gj_dataset *data, dou
     GJ_ALLOC(ctx, p->reached, rows);
     GJ_ALLOC(ctx, p->hits, p->plan.workers * STRIP * GJ_PANEL);
     GJ_ALLOC(ctx, p->gains, p->plan.chunks * trials);
+    GJ_ALLOC(ctx, p->errors, p->plan.chunks * trials);
     return gj_run(ctx, &p->plan, load_pool, p);
 }
 
-/* Two lone rows gain exactly the same from each other, so rounding must not pick between trials. */
-static int64_t best_trial(const pool *p)
+static double total_of(const pool *p, const double *by_chunk, int64_t trial)
 {
-    int64_t winner = 0;
-    double most = 0;
-    for (int64_t trial = 0; trial < p->trials.count; trial++) {
-        double gain = 0;
-        for (int64_t chunk = 0; chunk < p->plan.chunks; chunk++)
-            gain += p->gains[chunk * p->trials.count + trial];
-        if (gain > most * (1 + 0x1p-30)) {
-            most = gain;
-            winner = trial;
+    double total = 0;
+    for (int64_t chunk = 0; chunk < p->plan.chunks; chunk++)
+        total += by_chunk[chunk * p->trials.count + trial];
+    return total;
+}
+
+/* Two lone rows gain exactly the same from each other, so rounding must not pick between trials.
+ * Rough gains decide only where the exact ones would agree. */
+static gj_status find_winner(gj_context *ctx, pool *p)
+{
+    for (p->rough = !p->sketch && p->frame.cols >= GJ_FEW_COLS;; p->rough = false) {
+        GJ_TRY(gj_run(ctx, &p->plan, sum_gains, p));
+        double most = 0;
+        p->winner = 0;
+        for (int64_t trial = 0; trial < p->trials.count; trial++) {
+            const double gain = total_of(p, p->gains, trial);
+            if (gain > most * (1 + 0x1p-30)) {
+                most = gain;
+                p->winner = trial;
+            }
         }
+        if (!p->rough)
+            return GJ_OK;
+        const double least = (most - total_of(p, p->errors, p->winner)) * (1 - 0x1p-20);
+        bool clear = true;
+        for (int64_t trial = 0; trial < p->trials.count; trial++)
+            clear &= trial == p->winner ||
+                     total_of(p, p->gains, trial) + total_of(p, p->errors, trial) < least;
+        if (clear)
+            return GJ_OK;
     }
-    return winner;
 }
 
 typedef struct {
@@ -161,8 +191,7 @@ static gj_status choose_from_pool(gj_context *ctx, seeding *s, const gj_dataset 
         GJ_TRY(gj_centers_refresh(ctx, &p.trials, NULL));
         if (p.sketch)
             gj_sketch_pack(&p.block, drawn, &p.panels);
-        GJ_TRY(gj_run(ctx, &p.plan, sum_gains, &p));
-        p.winner = best_trial(&p);
+        GJ_TRY(find_winner(ctx, &p));
         s->rows[s->chosen++] = sources ? sources[drawn[p.winner]] : drawn[p.winner];
         if (s->chosen == limit)
             break;
