@@ -74,10 +74,6 @@ typedef struct {
     void (*edits)(const gj_text_lanes *lanes, const uint32_t *target, int64_t length, double *out);
     void (*warp)(const gj_series_lanes *lanes, const gj_matrix *target, double *out);
     void (*roots)(double *values, int64_t count);
-    /* Whether a quick look, in the arithmetic of their one type, shows two dense rows to be at a
-     * squared distance above `limit`. */
-    bool (*surely_beyond)(const gj_points *a, int64_t i, const gj_points *b, int64_t j,
-                          double limit);
 } gj_distance_kernels;
 GJ_DISPATCH(gj_distance_kernels)
 

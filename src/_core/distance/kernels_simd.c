@@ -294,44 +294,5 @@ static void roots(double *values, int64_t count)
         values[i] = sqrt(values[i]);
 }
 
-/* Stops once the sum passes `limit`, and leaves out columns that do not fill a vector. */
-#define DEFINE_PARTIAL_SQUARES(V, T, LANES)                                                        \
-    GJ_INLINE T V##_partial_squares(const T *a, T a_scale, const T *b, T b_scale, int64_t cols,    \
-                                    double limit)                                                  \
-    {                                                                                              \
-        V sums[2] = {{0}};                                                                         \
-        T total = 0;                                                                               \
-        for (int64_t j = 0; j + 2 * LANES <= cols && total <= limit;                               \
-             total = V##_sum(sums[0] + sums[1]))                                                   \
-            for (const int64_t stop = GJ_MIN(j + 256, cols); j + 2 * LANES <= stop;                \
-                 j += 2 * LANES)                                                                   \
-                for (int v = 0; v < 2; v++) {                                                      \
-                    V gap = V##_load(a + j + v * LANES) * a_scale -                                \
-                            V##_load(b + j + v * LANES) * b_scale;                                 \
-                    sums[v] = V##_fma(gap, gap, sums[v]);                                          \
-                }                                                                                  \
-        return total;                                                                              \
-    }
-DEFINE_PARTIAL_SQUARES(vf, float, VF_LANES)
-DEFINE_PARTIAL_SQUARES(vd, double, VD_LANES)
-
-/* Scaling moves each unit vector by at most twice the roundoff, and so a square by under 32 times.
- */
-static bool surely_beyond(const gj_points *a, int64_t i, const gj_points *b, int64_t j,
-                          double limit)
-{
-    const void *left = gj_row_of(&a->x, i).values, *right = gj_row_of(&b->x, j).values;
-    const int64_t cols = a->x.cols;
-    const double a_scale = gj_scale_of(a, i), b_scale = gj_scale_of(b, j);
-    const double roundoff = a->x.type == GJ_FLOAT32 ? 0x1p-24 : 0x1p-53;
-    limit =
-        (limit + (a->scales ? 32 * roundoff : 0x1p-100)) * (1 + 4 * roundoff * (double)(cols + 8));
-    const double sum =
-        a->x.type == GJ_FLOAT64 ? vd_partial_squares(left, a_scale, right, b_scale, cols, limit)
-        : a->scales ? vf_partial_squares(left, (float)a_scale, right, (float)b_scale, cols, limit)
-                    : vf_partial_squares(left, 1, right, 1, cols, limit);
-    return sum > limit && sum < INFINITY;
-}
-
 const gj_distance_kernels GJ_THIS_ISA(gj_distance_kernels) = {
-    vectors, sparse_overlaps, compare_bits, edits, warp, roots, surely_beyond};
+    vectors, sparse_overlaps, compare_bits, edits, warp, roots};

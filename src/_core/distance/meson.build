@@ -1,6 +1,7 @@
 core_sources += files(
   'batch.c',
   'centers.c',
+  'codes.c',
   'dataset.c',
   'frame.c',
   'mapping.c',
@@ -12,5 +13,6 @@ core_sources += files(
 )
 simd_sources += files(
   'bank_simd.c',
+  'codes_simd.c',
   'kernels_simd.c',
 )

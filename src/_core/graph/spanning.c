@@ -32,11 +32,13 @@ typedef struct {
     double alpha;
     site_state *sites;
     double *cores, *node_cores; /* null without core distances */
-    int32_t *neighbors;         /* `room` for each site */
+    int32_t *neighbors;         /* `room` for each site, the nearest last */
     double *gaps;
     gj_link *parents;
     int32_t *components, *node_components; /* a node's is -1 if it has several */
     component_state *best;                 /* by a component's root */
+    int32_t *roots, *targets;              /* in step with the proposals */
+    gj_edge *proposals;
     bool *wanted;
     int32_t resting;
     atomic_int short_row;
@@ -61,6 +63,11 @@ static void take_neighbors(const gj_walk *walk, int lane, gj_keyed *nearest, int
         }
         f->neighbors[site * f->room + listed] = gj_position_of(nearest[i]);
         f->gaps[site * f->room + listed++] = nearest[i].key;
+    }
+    for (int64_t a = site * f->room, b = a + listed - 1; a < b; a++, b--) {
+        const gj_keyed first = {f->gaps[a], f->neighbors[a]};
+        f->gaps[a] = f->gaps[b], f->neighbors[a] = f->neighbors[b];
+        f->gaps[b] = first.key, f->neighbors[b] = (int32_t)first.index;
     }
     if (others < f->min_samples - 1)
         f->short_row = walk->items[lane];
@@ -96,12 +103,19 @@ static void consult_lists(void *shared, gj_chunk chunk)
             continue;
         int32_t *neighbors = f->neighbors + site * f->room, kept = 0, partner = -1;
         double *gaps = f->gaps + site * f->room, least = INFINITY;
+        if (!f->cores) {
+            for (kept = state->listed; kept && f->components[neighbors[kept - 1]] == own;)
+                kept--;
+            *state = kept ? (site_state){state->lower, gaps[kept - 1], neighbors[kept - 1], kept}
+                          : (site_state){state->lower, INFINITY, -1, 0};
+            continue;
+        }
         for (int32_t i = 0; i < state->listed; i++) {
             const int32_t other = neighbors[kept] = neighbors[i];
             const bool outside = f->components[other] != own;
             const double weight =
                 weight_of(f, site, other, gaps[kept] = gaps[i]) + (outside ? 0 : INFINITY);
-            partner = weight < least ? other : partner;
+            partner = outside & (weight <= least) ? other : partner;
             least = GJ_MIN(least, weight);
             kept += outside;
         }
@@ -249,13 +263,31 @@ static gj_status search_in_waves(gj_context *ctx, forest *f, int64_t roots)
     return GJ_OK;
 }
 
+/* Looks up each component's lightest edge, so that joining them reads memory in order. */
+static void propose_edges(void *shared, gj_chunk chunk)
+{
+    const forest *f = shared;
+    const int32_t *items = f->index->tree.items;
+    for (int64_t i = chunk.begin; i < chunk.end; i++) {
+        const int32_t site = f->best[f->roots[i]].site;
+        f->targets[i] = f->roots[i];
+        if (f->roots[i] == f->resting || site < 0)
+            continue;
+        const site_state *state = &f->sites[site];
+        f->targets[i] = f->components[state->partner];
+        f->proposals[i] =
+            (gj_edge){.a = items[site], .b = items[state->partner], .height = state->weight};
+    }
+}
+
 static gj_status grow(gj_context *ctx, forest *f, gj_merges *merges)
 {
     const gj_tree *tree = &f->index->tree;
-    int32_t *roots;
     GJ_TRY(gj_sets_init(ctx, &f->parents, tree->count));
     GJ_TRY(gj_count_up(ctx, &f->components, tree->count));
-    GJ_TRY(gj_count_up(ctx, &roots, tree->count));
+    GJ_TRY(gj_count_up(ctx, &f->roots, tree->count));
+    int32_t *roots = f->roots;
+    GJ_ALLOC(ctx, f->targets, tree->count);
     GJ_ALLOC(ctx, f->node_components, tree->n_nodes);
     GJ_ALLOC(ctx, f->node_cores, tree->n_nodes);
     GJ_ALLOC(ctx, f->best, tree->count);
@@ -270,17 +302,15 @@ static gj_status grow(gj_context *ctx, forest *f, gj_merges *merges)
             offer_edge(f, site);
         GJ_TRY(gj_run(ctx, &plan, flag_sites, f));
         GJ_TRY(search_in_waves(ctx, f, count));
+        /* The list has room for one merge more than are to come, so for one per component. */
+        f->proposals = merges->edges + merges->count;
+        const gj_plan by_root = gj_plan_loop(ctx, count, 8);
+        GJ_TRY(gj_run(ctx, &by_root, propose_edges, f));
         for (int64_t i = 0; i < count; i++) {
-            const int32_t site = f->best[roots[i]].site;
-            if (roots[i] == f->resting || site < 0)
-                continue;
-            const int32_t a = gj_root(f->parents, roots[i]),
-                          b = gj_root(f->parents, f->components[f->sites[site].partner]);
-            if (a == b)
-                continue;
+            const int32_t a = gj_root(f->parents, roots[i]), b = gj_root(f->parents, f->targets[i]);
             gj_write_link(&f->parents[GJ_MAX(a, b)], GJ_MIN(a, b));
-            gj_add_merge(merges, tree->items[site], tree->items[f->sites[site].partner],
-                         f->sites[site].weight);
+            merges->edges[merges->count] = f->proposals[i];
+            merges->count += a != b;
         }
         f->resting = 0;
         for (int64_t i = kept = 0; i < count; i++) {

@@ -41,7 +41,11 @@ static void fill_coords(void *shared, gj_chunk chunk)
 static void fill_panels(void *shared, gj_chunk chunk)
 {
     const fill_job *job = shared;
-    const gj_block *block = gj_walk_block(locate_sites(job, chunk));
+    const gj_walk *walk = locate_sites(job, chunk);
+    const gj_block *block = gj_walk_block(walk);
+    const int64_t stride = job->index->coder.stride;
+    if (job->index->sketch)
+        GJ_COPY(job->index->codes + chunk.begin * stride, walk->codes, walk->count * stride);
     const gj_panels *all = &job->index->panels;
     gj_sketch_pack(block, NULL,
                    &(gj_panels){chunk.end - chunk.begin,
@@ -107,6 +111,8 @@ static gj_status build_tiles(gj_context *ctx, gj_index *index)
                             &index->sketch));
     if (index->sketch) {
         bool screen;
+        GJ_TRY(gj_coder_init(ctx, &index->coder, &index->frame, &space->points));
+        GJ_ALLOC(ctx, index->codes, count * index->coder.stride);
         GJ_TRY(gj_panels_init(ctx, &index->panels, &index->sketch->frame, count));
         GJ_TRY(build_tree(ctx, index, GJ_BY_TILES, GJ_OP_SQUARES, SKETCH_TREE_COLS));
         GJ_TRY(sketches_screen_well(ctx, index, &screen));

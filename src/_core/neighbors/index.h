@@ -7,6 +7,7 @@
 
 #include <gunjip/neighbors.h>
 
+#include "distance/codes.h"
 #include "distance/sketch.h"
 #include "neighbors/copies.h"
 #include "neighbors/tree.h"
@@ -38,6 +39,8 @@ struct gj_index {
     gj_frame frame;
     gj_sketch *sketch;
     gj_panels panels;
+    gj_coder coder;
+    uint8_t *codes; /* by position, with sketches, since most pairs that those pass are too far */
 
     gj_site_labels labels;
     double *site_weights, *node_weights;

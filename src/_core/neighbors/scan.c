@@ -29,8 +29,8 @@ static void scan_tiles(gj_walk *walk, const gj_node *leaf, uint64_t lanes)
 {
     const gj_index *index = walk->index;
     const gj_exact_kernels *exact = gj_exact_kernels_for(walk->ctx);
-    /* Most pairs that sketches let through are still too far apart. */
-    const bool glance = index->sketch && walk->space->points.x.type == index->space.points.x.type;
+    const gj_code_kernels *codes = gj_code_kernels_for(walk->ctx);
+    const int64_t stride = index->coder.stride;
     int32_t rows[GJ_BATCH], count = 0;
     float limits[GJ_BATCH];
     GJ_EACH_LANE (lane, lanes) {
@@ -48,16 +48,13 @@ static void scan_tiles(gj_walk *walk, const gj_node *leaf, uint64_t lanes)
         const int64_t found = gj_tile_kernels_for(walk->ctx)->hits(&tile, limits, walk->hits);
         walk->scanned += tile.count * (leaf->end - leaf->begin);
         for (const gj_hit *hit = walk->hits; hit < walk->hits + found; hit++) {
-            if (glance && hit + 3 < walk->hits + found)
-                gj_prefetch_row(&index->space.points.x,
-                                index->tree.items[GJ_MIN(hit[3].slot, leaf->end - 1)]);
             if (hit->value > limits[hit->row] || hit->slot < leaf->begin || hit->slot >= leaf->end)
                 continue;
             const int32_t item = index->tree.items[hit->slot];
             walk->passed++;
-            if (glance && index->space.kernels->surely_beyond(
-                              &walk->space->points, walk->items[hit->row], &index->space.points,
-                              item, walk->limits[hit->row]))
+            if (index->sketch &&
+                codes->beyond(&index->coder, walk->codes + hit->row * stride,
+                              index->codes + hit->slot * stride, walk->limits[hit->row]))
                 continue;
             meet_one(walk, hit->slot, (uint64_t)hit->row,
                      exact->to_target(&index->space.points, item, (gj_targets){walk->rows, NULL},
@@ -129,8 +126,10 @@ static gj_status init_tiles(gj_context *ctx, gj_walk *walk, int64_t lanes)
     const gj_frame *frame = index->sketch ? &index->sketch->frame : &index->frame;
     walk->grow = fmin(index->frame.unit * index->frame.unit * frame->grow, DBL_MAX);
     GJ_TRY(gj_block_init(ctx, &walk->block, &index->frame, &walk->space->points, lanes));
-    if (index->sketch)
+    if (index->sketch) {
         GJ_TRY(gj_block_init(ctx, &walk->sketches, frame, NULL, lanes));
+        GJ_ALLOC(ctx, walk->codes, lanes * index->coder.stride);
+    }
     GJ_ALLOC(ctx, walk->rows, lanes * index->frame.cols);
     GJ_ALLOC(ctx, walk->hits, GJ_MIN(lanes, TILE_ROWS) * (index->tree.leaf_size + 2 * GJ_PANEL));
     return GJ_OK;
@@ -169,9 +168,13 @@ gj_status gj_walks_init(gj_context *ctx, gj_walk **walks, int workers, const gj_
 static void load_block(gj_walk *walk)
 {
     const gj_tile_kernels *kernels = gj_tile_kernels_for(walk->ctx);
+    const gj_coder *coder = &walk->index->coder;
     for (int lane = 0; lane < walk->count; lane++) {
         walk->block.first = walk->items[lane] - lane;
         kernels->of[GJ_FLOAT32].load(&walk->block, &LANE_NUMBERS[lane], 1);
+        if (walk->index->sketch)
+            gj_code_kernels_for(walk->ctx)->encode(coder, &walk->block, lane,
+                                                   walk->codes + lane * coder->stride);
     }
     if (walk->index->sketch)
         gj_sketch_block(walk->index->sketch, kernels, &walk->block, LANE_NUMBERS, walk->count,

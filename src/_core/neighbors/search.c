@@ -122,6 +122,11 @@ void gj_search_choose(gj_search *search, const bool *wanted)
     search->batches = search->skipped_step = count = 0;
     search->step = 1;
     for (int64_t i = 0; i < search->count;) {
+        if (wanted && !search->order && !wanted[i]) {
+            const bool *next = memchr(wanted + i, true, (size_t)(search->count - i));
+            i = next ? next - wanted : search->count;
+            continue;
+        }
         const bool placed = search->homes || !search->space;
         const int64_t end =
             placed

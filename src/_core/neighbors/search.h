@@ -56,6 +56,7 @@ struct gj_walk {
     gj_batch *batch;
     gj_block block, sketches;
     double *rows;
+    uint8_t *codes;
     gj_hit *hits;
 };
 

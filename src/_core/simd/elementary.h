@@ -13,29 +13,27 @@
 /* Zero below -708; `x` must not exceed 709. */
 GJ_INLINE vd vd_exp(vd x)
 {
-    static const double inverse_factorials[] = {1 / 6227020800.0,
-                                                1 / 479001600.0,
-                                                1 / 39916800.0,
-                                                1 / 3628800.0,
-                                                1 / 362880.0,
-                                                1 / 40320.0,
-                                                1 / 5040.0,
-                                                1 / 720.0,
-                                                1 / 120.0,
-                                                1 / 24.0,
-                                                1 / 6.0,
-                                                1 / 2.0,
-                                                1,
-                                                1};
+    static const double inverse_factorials[] = {1 / 2.0,        1 / 6.0,         1 / 24.0,
+                                                1 / 120.0,      1 / 720.0,       1 / 5040.0,
+                                                1 / 40320.0,    1 / 362880.0,    1 / 3628800.0,
+                                                1 / 39916800.0, 1 / 479001600.0, 1 / 6227020800.0};
     const vu in_range = (vu)(x >= -708);
     x = vd_max(x, vd_all(-708));
     const vd rounded = vd_fma(x, vd_all(0x1.71547652b82fep0), vd_all(ROUNDER)),
              n = rounded - ROUNDER;
     const vd r = vd_fma(n, vd_all(-LN2_LOW), vd_fma(n, vd_all(-LN2_HIGH), x));
-    vd sum = vd_all(inverse_factorials[0]);
+    /* Estrin's scheme, since one chain of 13 multiply-adds would leave the multipliers idle. */
+    const vd squared = r * r, fourth = squared * squared;
+    vd pairs[6], fours[3];
     UNROLL
-    for (int i = 1; i < 14; i++)
-        sum = vd_fma(sum, r, vd_all(inverse_factorials[i]));
+    for (int i = 0; i < 6; i++)
+        pairs[i] =
+            vd_fma(r, vd_all(inverse_factorials[2 * i + 1]), vd_all(inverse_factorials[2 * i]));
+    UNROLL
+    for (int i = 0; i < 3; i++)
+        fours[i] = vd_fma(pairs[2 * i + 1], squared, pairs[2 * i]);
+    const vd sum =
+        1 + vd_fma(vd_fma(vd_fma(fours[2], fourth, fours[1]), fourth, fours[0]), squared, r);
     return (vd)(((vu)sum + ((vu)rounded << 52)) & in_range);
 }
 

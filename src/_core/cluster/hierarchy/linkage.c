@@ -54,7 +54,9 @@ static gj_status link_items(gj_context *ctx, const gj_metric *metric, const gj_i
                "the options, the items or the output is null");
     gj_agglomeration state;
     GJ_TRY(start(ctx, &state, options->method, items->count, options->weights));
-    if (options->method == GJ_SINGLE && !options->pairs) {
+    /* Here a spanning tree would measure every pair several times, and the table does once. */
+    const bool scanned = metric && (metric->kind == GJ_MANHATTAN || metric->kind == GJ_CHEBYSHEV) && !items->x.indptr && items->x.cols >= 32 && items->count <= 4000;
+    if (options->method == GJ_SINGLE && !options->pairs && !scanned) {
         gj_index index;
         GJ_TRY(gj_index_init(ctx, &index, metric, items, GJ_SEARCH_AUTO, true));
         return gj_span(ctx, &index, 1, 1, linkage, NULL, NULL);
