@@ -74,6 +74,13 @@ GJ_API gj_status gj_inconsistency(gj_context *ctx, const double *linkage, const 
                                   int64_t n, int64_t depth, double factor, double deviations,
                                   double *scores);
 
+/** Labels `n` items by cutting n_clusters - 1 of the n - 1 `pairs` of a spanning tree. Edges are
+ * joined in rising order of their `scores`, which are not negative, and then of their place. The
+ * cut ones are the last that join two groups of at least `min_share` * n / n_clusters items each;
+ * that size is halved while there are too few such edges. Time O(n log n). */
+GJ_API gj_status gj_cut_edges(gj_context *ctx, const int64_t *pairs, const double *scores,
+                              int64_t n, int64_t n_clusters, double min_share, int64_t *labels);
+
 typedef struct {
     int64_t min_cluster_size;
     int64_t max_cluster_size; /**< 0 for no limit. */

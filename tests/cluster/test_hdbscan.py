@@ -201,6 +201,22 @@ def test_inconsistent_edges_part_clusters_that_long_edges_do_not():
         np.vstack([moons, np.random.default_rng(0).random((200, 2)) * 30 + [25, 0]]),
         np.r_[y, [2] * 200],
     )
-    assert adjusted_rand_score(y, MSTClustering(3).fit_predict(X)) < 0.7
+    assert adjusted_rand_score(y, MSTClustering(3, min_share=0).fit_predict(X)) < 0.7
     for model in (MSTClustering(3, criterion="inconsistent"), MSTClustering(None)):
         assert partition(model.fit_predict(X)) == partition(y)
+
+
+@pytest.mark.parametrize("criterion", ["longest", "inconsistent"])
+def test_stray_rows_use_up_no_cluster_of_the_spanning_tree(criterion):
+    moons, y = make_moons(400, noise=0.05, random_state=0)
+    clump = np.random.default_rng(0).normal([-6, 1], 0.03, (20, 2))
+    X, y = np.vstack([moons, clump, [[9, 0]]]), np.r_[y, [0] * 20, 1]
+    assert partition(MSTClustering(2, criterion=criterion).fit_predict(X)) == partition(y)
+    plain = MSTClustering(2, criterion=criterion, min_share=0).fit_predict(X)
+    assert np.bincount(plain).min() <= 20
+
+
+def test_the_spanning_tree_gives_any_number_of_clusters_that_it_can():
+    X = np.cumsum(np.arange(30.0))[:, None]
+    for k in (1, 2, 7, 30):
+        assert set(MSTClustering(k, min_share=1).fit_predict(X)) == set(range(k))

@@ -55,7 +55,7 @@ def test_cure_spans_single_and_centroid_linkage(shape, simd, monkeypatch):
     monkeypatch.setenv("GUNJIP_SIMD", simd)
     X = SHAPES[shape](np.random.default_rng(0), 700, 3)
     single = CURE(12, n_representatives=700, shrink=0, min_share=0).fit_predict(X)
-    assert partition(single) == partition(gunjip.MSTClustering(12).fit_predict(X))
+    assert partition(single) == partition(gunjip.MSTClustering(12, min_share=0).fit_predict(X))
     labels = gunjip.AgglomerativeClustering(12, linkage="centroid").fit_predict(X)
     means = [X[labels == label].mean(axis=0) for label in dict.fromkeys(labels)]
     assert_allclose(

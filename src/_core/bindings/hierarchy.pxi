@@ -31,6 +31,8 @@ cdef extern from "gunjip/hierarchy.h" nogil:
                                double *)
     gj_status gj_inconsistency(gj_context *, const double *, const int64_t *, int64_t, int64_t,
                                double, double, double *)
+    gj_status gj_cut_edges(gj_context *, const int64_t *, const double *, int64_t, int64_t, double,
+                           int64_t *)
     gj_status gj_hdbscan(gj_context *, const double *, int64_t, const gj_hdbscan_options *,
                          gj_hdbscan_result *)
 
@@ -127,6 +129,20 @@ def inconsistency(Context ctx not None, matrix not None, pairs not None, int64_t
         status = gj_inconsistency(ctx.handle, tree, ends, edges + 1, depth, factor, deviations, out)
     ctx.check(status)
     return scores
+
+
+def cut_edges(Context ctx not None, pairs not None, scores not None, int64_t n_clusters,
+              double min_share):
+    cdef int64_t edges = len(pairs)
+    labels = np.empty(edges + 1, np.int64)
+    cdef const int64_t *ends = longs(pairs, 2 * edges)
+    cdef const double *keys = doubles(scores, edges)
+    cdef int64_t *out = out_longs(labels, edges + 1)
+    cdef gj_status status
+    with nogil:
+        status = gj_cut_edges(ctx.handle, ends, keys, edges + 1, n_clusters, min_share, out)
+    ctx.check(status)
+    return labels
 
 
 def hdbscan(Context ctx not None, matrix not None, *, int64_t min_cluster_size, max_cluster_size,

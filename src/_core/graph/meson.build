@@ -4,5 +4,6 @@ core_sources += files(
   'inconsistency.c',
   'partition.c',
   'spanning.c',
+  'tree_cut.c',
   'weighted.c',
 )

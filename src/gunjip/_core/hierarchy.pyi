@@ -25,6 +25,9 @@ def spanning_tree(
 def inconsistency(
     ctx: Context, matrix: _Doubles, pairs: _Longs, depth: int, factor: float, deviations: float
 ) -> _Doubles: ...
+def cut_edges(
+    ctx: Context, pairs: _Longs, scores: _Doubles, n_clusters: int, min_share: float
+) -> _Longs: ...
 def hdbscan(
     ctx: Context,
     matrix: _Doubles,

@@ -3,13 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
-import numpy as np
-from numpy.typing import NDArray
-
 from gunjip import _core
 from gunjip._base import rules
 from gunjip._base.inputs import check_enough_rows
-from gunjip.cluster._dendrogram import Labels, cut_tree
 from gunjip.cluster._linkage import spanning_index
 from gunjip.cluster._placement import MetricHierarchy, Placement
 from gunjip.distance._model import METRIC_RULES
@@ -18,8 +14,9 @@ from gunjip.distance._model import METRIC_RULES
 class MSTClustering(MetricHierarchy):
     """Cut edges of the minimum spanning tree, to find clusters of any shape that gaps set apart.
 
-    Cutting the longest edges is single linkage. Cutting those that are inconsistent with the edges
-    around them (Zahn) also parts clusters of different density, and leaves stray rows attached.
+    Cutting the longest edges is single linkage, except that stray rows use up no cluster. Cutting
+    those that are inconsistent with the edges around them (Zahn) also parts clusters of different
+    density.
     `predict` gives the cluster of the nearest fitted row.
 
     Parameters
@@ -28,6 +25,9 @@ class MSTClustering(MetricHierarchy):
         None cuts every inconsistent edge.
     criterion : "longest" or "inconsistent", default="longest"
         Which n_clusters - 1 edges to cut.
+    min_share : float, default=0.2
+        A group with less than this share of the mean cluster's rows does not count towards
+        `n_clusters`, and stays attached. 0 gives plain single linkage.
     depth : int, default=8
         An edge is compared with those up to this many steps away, on each side. It is consistent
         if a side has fewer edges than that.
@@ -45,7 +45,8 @@ class MSTClustering(MetricHierarchy):
     labels_ : ndarray of shape (n_samples,)
     n_clusters_ : int
     linkage_ : ndarray of shape (n_samples - 1, 4)
-        SciPy's linkage matrix. Its heights are the lengths of the edges, which `cut` goes by.
+        SciPy's linkage matrix. Its heights are the lengths of the edges, and `cut` goes by them
+        alone.
     edges_ : ndarray of shape (n_samples - 1, 2)
         The rows that each of those edges joins.
     inconsistency_ : ndarray of shape (n_samples - 1,)
@@ -57,13 +58,14 @@ class MSTClustering(MetricHierarchy):
     --------
     >>> model = gunjip.MSTClustering(2).fit([[0.0], [1.0], [10.0], [14.0]])
     >>> model.labels_, model.edges_.tolist()
-    (array([1, 1, 0, 0]), [[0, 1], [2, 3], [1, 2]])
+    (array([0, 0, 1, 1]), [[0, 1], [2, 3], [1, 2]])
     """
 
     _rules: ClassVar[Mapping[str, rules.Rule]] = {
         **METRIC_RULES,
         "n_clusters": rules.NONE | rules.integer(1),
         "criterion": rules.one_of("longest", "inconsistent"),
+        "min_share": rules.number(0, 1),
         "depth": rules.integer(1),
         "factor": rules.number(0, closed="neither"),
         "deviations": rules.number(0),
@@ -74,6 +76,7 @@ class MSTClustering(MetricHierarchy):
         n_clusters: int | None = 2,
         *,
         criterion: str = "longest",
+        min_share: float = 0.2,
         depth: int = 8,
         factor: float = 3.0,
         deviations: float = 3.0,
@@ -83,6 +86,7 @@ class MSTClustering(MetricHierarchy):
     ) -> None:
         self.n_clusters = n_clusters
         self.criterion = criterion
+        self.min_share = min_share
         self.depth = depth
         self.factor = factor
         self.deviations = deviations
@@ -102,8 +106,10 @@ class MSTClustering(MetricHierarchy):
                 scores = _core.inconsistency(
                     ctx, matrix, edges, self.depth, self.factor, self.deviations
                 )
-        count = self.n_clusters or 1 + int((scores > 1).sum())
-        labels = cut_tree(matrix, count)[0] if scores is None else _pieces(edges, scores, count)
+            count = self.n_clusters or 1 + int((scores > 1).sum())
+            keys = matrix[:, 2].copy() if scores is None else scores
+            share = 0 if self.n_clusters is None else self.min_share
+            labels = _core.cut_edges(ctx, edges, keys, count, share)
         return self._set_fitted(
             items,
             labels_=labels,
@@ -114,13 +120,3 @@ class MSTClustering(MetricHierarchy):
             _space=space,
             _placement=Placement(space, items, "single", labels),
         )
-
-
-def _pieces(edges: NDArray[np.int64], scores: NDArray[np.float64], count: int) -> Labels:
-    """Among equal scores, the longest edges are cut."""
-    from scipy.sparse import coo_array, csgraph
-
-    rows = len(edges) + 1
-    kept = edges[np.argsort(scores, kind="stable")[: rows - count]]
-    graph = coo_array((np.ones(len(kept)), kept.T), shape=(rows, rows))
-    return np.asarray(csgraph.connected_components(graph, directed=False)[1], np.int64)
