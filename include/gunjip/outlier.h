@@ -162,12 +162,14 @@ typedef struct {
     double *wide_factor;
     double *distances; /**< Squared. */
     bool singular;
-    /** The squared distance that about 2.5% of new normal rows exceed (Hardin and Rocke, 2005). */
+    /** The squared distance that about 2.5% of new normal rows exceed (Hardin and Rocke, 2005) or,
+     * if the rows' tail is heavier, the first beyond it at which they thin out. */
     double cutoff;
 } gj_mcd;
 
 /** Takes O(rows * cols^2) time for each of some tens of steps, and linear memory. Among rows at
- * equal distances, the first are kept. */
+ * equal distances, the first are kept. If the default support gives a subspace that over a quarter
+ * of the rows leave, it is raised to three quarters, and `covariance` is made regular. */
 GJ_API gj_status gj_mcd_fit(gj_context *ctx, const gj_matrix *x, const gj_mcd_options *options,
                             gj_mcd *model);
 

@@ -102,7 +102,7 @@ def test_a_row_that_leaves_an_exact_fit_is_an_outlier(dtype, last, strays):
 
 def test_rows_off_an_exact_fit_still_rank_by_their_other_columns():
     X = np.random.default_rng(0).normal(size=(1000, 3))
-    X[:, 2] = np.arange(1000) % 3 == 0
+    X[:, 2] = np.arange(1000) % 5 == 0
     model = EllipticEnvelope(random_state=0).fit(X)
     scores = model.decision_function([[0, 0, 0], [0, 0, 1], [0, 0, 2], [9, 0, 0], [9, 0, 1]])
     assert scores[0] > 0 > scores[1]
@@ -112,7 +112,27 @@ def test_rows_off_an_exact_fit_still_rank_by_their_other_columns():
 
 def test_where_most_rows_are_one_row_the_others_are_outliers():
     X = np.array([0.5, 0.1, 0.1, 0.1, 0.9, 0.1, 0.1, 0.1, 0.4, 0.1])[:, None]
-    assert_array_equal(EllipticEnvelope(random_state=0).fit_predict(X) < 0, X[:, 0] != 0.1)
+    model = EllipticEnvelope(support_fraction=0.6, random_state=0)
+    assert_array_equal(model.fit_predict(X) < 0, X[:, 0] != 0.1)
+
+
+def test_a_common_second_value_of_a_column_is_normal():
+    X = np.random.default_rng(0).normal(size=(1000, 4))
+    X[:, 2], X[:, 3] = np.arange(1000) % 5 < 2, np.arange(1000) % 11 == 0
+    model = EllipticEnvelope(random_state=0).fit(X)
+    assert np.mean(model.predict(X) < 0) < 0.05
+    assert_array_equal(model.predict([[0, 0, 1, 0], [0, 0, 9, 0], [9, 0, 0, 0]]), [1, -1, -1])
+    assert_allclose(model.precision_ @ model.covariance_, np.eye(4), atol=1e-6)
+
+
+def test_a_heavy_tail_is_not_flagged_wholesale_but_a_distant_group_is():
+    rng = np.random.default_rng(0)
+    assert (
+        np.mean(EllipticEnvelope(random_state=0).fit_predict(rng.exponential(size=(2000, 6))) < 0)
+        < 0.1
+    )
+    flagged = EllipticEnvelope(random_state=0).fit_predict(spoiled(2000, 6, 0.4)) < 0
+    assert flagged[:800].all() and flagged[800:].mean() < 0.04
 
 
 def test_the_cutoff_suits_small_samples_and_tends_to_chi_square():

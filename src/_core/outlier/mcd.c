@@ -10,7 +10,9 @@
 enum {
     SUBSETS = 5,
     SPREAD_ROWS = 1024,
-    MOST_STEPS = 100
+    MOST_STEPS = 100,
+    TAIL_BINS = 256,
+    BAND = 4 /* of those bins */
 };
 static const double KEPT_SHARE = 0.975;
 static const double RIDGE = 1e-12; /* of a squared spread */
@@ -19,7 +21,8 @@ typedef struct {
     gj_context *ctx;
     const gj_matrix *x;
     const gj_mcd_options *options;
-    int64_t support;
+    int64_t support, leavers;
+    bool is_discrete; /* leaving a subspace says nothing of a row */
     double *median, *spread, *ridge;
     gj_ellipse *ellipses;
     int64_t count;
@@ -282,9 +285,30 @@ static void report(const gj_fitter *f, int64_t count, const gj_ellipse *ellipse,
         support[f->chosen[i]] = true;
 }
 
+/* Real rows have heavier tails than normal ones, so the cutoff moves out to where they thin: the
+ * first place from which a distance half as large again takes in at most 3% more of them. */
+static double past_the_tail(const double *distances, int64_t rows, double cutoff)
+{
+    const double bin_width = log(1.5) / BAND;
+    int64_t counts[TAIL_BINS + BAND] = {0};
+    for (int64_t i = 0; i < rows; i++) {
+        const double bin =
+            distances[i] > cutoff ? log(distances[i] / cutoff) / bin_width : INFINITY;
+        if (bin < TAIL_BINS)
+            counts[(int)bin]++;
+    }
+    for (int first = 0;; first++) {
+        int64_t in_band = 0;
+        for (int bin = first; bin < first + BAND; bin++)
+            in_band += counts[bin];
+        if ((double)in_band <= 2 + 0.03 * (double)rows)
+            return cutoff * exp(first * bin_width);
+    }
+}
+
 /* With R the ridge and P the precision, R P R is R across the subspace and next to nothing in it.
  */
-static gj_status widen(gj_fitter *f, gj_ellipse *ellipse, gj_mcd *model)
+static gj_status widen(gj_fitter *f, gj_ellipse *ellipse)
 {
     const int64_t cols = f->x.cols;
     const gj_dense_kernels *kernels = gj_dense_kernels_for(f->ctx);
@@ -296,14 +320,29 @@ static gj_status widen(gj_fitter *f, gj_ellipse *ellipse, gj_mcd *model)
             ellipse->covariance[i * cols + j] +=
                 kernels->dot(f->lower + i * cols, f->lower + j * cols, cols);
     gj_factor_ellipse(f, ellipse);
-    GJ_TRY(gj_measure_rows(f, ellipse));
-    GJ_COPY(model->wide_factor, f->factor, cols * cols);
-    for (int64_t i = 0; i < f->x.rows; i++)
-        model->distances[i] = fmin(model->distances[i], f->distances[i] + model->cutoff);
-    return GJ_OK;
+    return gj_measure_rows(f, ellipse);
 }
 
-static gj_status reweight(const search *s, gj_fitter *f, gj_ellipse *ellipse, gj_mcd *model)
+/* Of the ellipse that was factored and measured last. */
+static void report_distances(const gj_fitter *f, gj_mcd *model)
+{
+    GJ_COPY(model->factor, f->factor, f->x.cols * f->x.cols);
+    GJ_COPY(model->distances, f->distances, f->x.rows);
+}
+
+/* Puts the rows that leave the subspace beyond the cutoff, and counts them. */
+static int64_t mark_leavers(const gj_fitter *wide, gj_mcd *model)
+{
+    int64_t leavers = 0;
+    GJ_COPY(model->wide_factor, wide->factor, wide->x.cols * wide->x.cols);
+    for (int64_t i = 0; i < wide->x.rows; i++) {
+        leavers += model->distances[i] > wide->distances[i] + model->cutoff;
+        model->distances[i] = fmin(model->distances[i], wide->distances[i] + model->cutoff);
+    }
+    return leavers;
+}
+
+static gj_status reweight(search *s, gj_fitter *f, gj_ellipse *ellipse, gj_mcd *model)
 {
     const int64_t rows = s->x->rows, cols = s->x->cols;
     const double share = (double)s->support / (double)rows, rank = fmax(rank_of(f, ellipse), 1);
@@ -321,12 +360,38 @@ static gj_status reweight(const search *s, gj_fitter *f, gj_ellipse *ellipse, gj
     report(f, kept, ellipse, model->location, model->covariance, model->support);
     gj_factor_ellipse(f, ellipse);
     GJ_TRY(gj_measure_rows(f, ellipse));
-    GJ_COPY(model->factor, f->factor, cols * cols);
-    GJ_COPY(model->distances, f->distances, rows);
+    report_distances(f, model);
     const double final_rank = rank_of(f, ellipse);
-    model->cutoff = cutoff_of(s, fmax(final_rank, 1));
     model->singular = final_rank < (double)cols;
-    return model->singular ? widen(f, ellipse, model) : GJ_OK;
+    if (model->singular)
+        GJ_TRY(widen(f, ellipse));
+    model->cutoff = past_the_tail(f->distances, rows, cutoff_of(s, fmax(final_rank, 1)));
+    if (model->singular && s->is_discrete) {
+        GJ_COPY(model->covariance, ellipse->covariance, cols * cols);
+        report_distances(f, model);
+        model->singular = false;
+    }
+    s->leavers = model->singular ? mark_leavers(f, model) : 0;
+    return GJ_OK;
+}
+
+static gj_status estimate(search *s, gj_mcd *model)
+{
+    const gj_matrix *x = s->x;
+    const gj_mark mark = gj_here(s->ctx);
+    const bool sorts = x->cols == 1 && 2 * s->support > x->rows && x->rows <= 1 << 17 &&
+                       !s->options->assume_centered;
+    GJ_TRY(sorts ? choose_run(s) : narrow_down(s));
+    gj_fitter fitter;
+    GJ_TRY(new_fitter(s, *x, true, 0, &fitter));
+    GJ_TRY(gj_concentrate(&fitter, s->support, MOST_STEPS, s->ellipses));
+    /* Summing about the median makes the bits depend on the support alone, not on the way to it. */
+    GJ_COPY(s->ellipses->mean, s->median, x->cols);
+    GJ_TRY(gj_fit_chosen(&fitter, s->support, s->ellipses));
+    gj_factor_ellipse(&fitter, s->ellipses);
+    report(&fitter, s->support, s->ellipses, model->raw_location, model->raw_covariance,
+           model->raw_support);
+    return gj_release(s->ctx, mark, reweight(s, &fitter, s->ellipses, model));
 }
 
 static gj_status fit(gj_context *ctx, const gj_matrix *x, const gj_mcd_options *options,
@@ -346,19 +411,13 @@ static gj_status fit(gj_context *ctx, const gj_matrix *x, const gj_mcd_options *
     search s = {.ctx = ctx, .x = x, .options = options, .support = options->support};
     s.support = s.support ? s.support : least_support(x);
     GJ_TRY(describe_columns(&s));
-    const bool sorts =
-        x->cols == 1 && 2 * s.support > x->rows && x->rows <= 1 << 17 && !options->assume_centered;
-    GJ_TRY(sorts ? choose_run(&s) : narrow_down(&s));
-    gj_fitter fitter;
-    GJ_TRY(new_fitter(&s, *x, true, 0, &fitter));
-    GJ_TRY(gj_concentrate(&fitter, s.support, MOST_STEPS, s.ellipses));
-    /* Summing about the median makes the bits depend on the support alone, not on the way to it. */
-    GJ_COPY(s.ellipses->mean, s.median, x->cols);
-    GJ_TRY(gj_fit_chosen(&fitter, s.support, s.ellipses));
-    gj_factor_ellipse(&fitter, s.ellipses);
-    report(&fitter, s.support, s.ellipses, model->raw_location, model->raw_covariance,
-           model->raw_support);
-    return reweight(&s, &fitter, s.ellipses, model);
+    GJ_TRY(estimate(&s, model));
+    if (options->support || 4 * s.leavers <= x->rows)
+        return GJ_OK;
+    /* So many are not outliers. Columns of few values gave a flat half, however ill it fits. */
+    s.is_discrete = true;
+    s.support = GJ_MAX(s.support, x->rows - x->rows / 4);
+    return estimate(&s, model);
 }
 
 gj_status gj_mcd_fit(gj_context *ctx, const gj_matrix *x, const gj_mcd_options *options,

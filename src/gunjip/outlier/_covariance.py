@@ -30,8 +30,9 @@ class MinCovDet(Estimator):
     assumes one elliptical cluster, and needs several rows for each column.
 
     If half of the rows lie in a flat subspace, as they do when a column is mostly one value, the
-    covariance is singular, and any row that leaves the subspace is an outlier. Raise
-    `support_fraction`, or leave such columns out, if that is not what you mean.
+    covariance is singular, and any row that leaves the subspace is an outlier. But if over a
+    quarter of the rows leave it, the default is to estimate from three quarters, and to measure
+    steps out of a subspace by the columns' spreads.
 
     Parameters
     ----------
@@ -103,6 +104,8 @@ class MinCovDet(Estimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the robust mean and covariance of the rows of `X`."""
         with self._fit_input(X) as data, self._context() as ctx:
+            advice = "reduce the columns with PCA first"
+            ctx.require_memory(32 * data.n_cols**2, "A robust covariance", advice)
             share = self.support_fraction
             found, cutoff = _core.mcd_fit(
                 ctx,
@@ -208,7 +211,7 @@ class EllipticEnvelope(Detector, MinCovDet):
         As in `MinCovDet`.
     contamination : "auto" or float in (0, 0.5], default="auto"
         The share of training rows to flag. "auto" flags what lies beyond the 97.5% chi-square
-        quantile, widened for the error of an estimate from few rows.
+        quantile, widened for the error of an estimate from few rows, and for a heavy tail.
 
     Attributes
     ----------
