@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -27,6 +28,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # A shell's background job inherits a deaf ear, and the tests of Ctrl-C would never end.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     support.quick = config.getoption("--quick")
     # pytest also loads this file to run another package's tests from the checkout.
     if config.inipath == TESTS.parent / "pyproject.toml" and support.HAS_ARRAY_API:

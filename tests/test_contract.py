@@ -219,13 +219,13 @@ def test_duplicates_and_constant_columns_give_finite_results(cls, distinct):
 
 @linux_only
 def test_memory_is_linear_in_the_rows(cls):
-    if traits(cls).most_rows < 120_000:
+    if (params := traits(cls).in_linear_memory) is None:
         pytest.skip("is quadratic")
     small, large = in_child(f"""
         sys.path.insert(0, {os.path.dirname(__file__)!r})
         from contract import build, clustered_rows
         X = clustered_rows(120_000)
-        fit = build(gunjip.{cls.__name__}).fit
+        fit = build(gunjip.{cls.__name__}, **{params}).fit
         fit(X[:1000])
         out = [extra_peak_mb(lambda: fit(X[:n])) for n in (30_000, 120_000)]
     """)
@@ -236,7 +236,7 @@ def test_memory_is_linear_in_the_rows(cls):
 @linux_only
 def test_ctrl_c_stops_a_long_fit_and_leaves_the_model_whole(cls, X):
     if cls.__name__ not in LONG_FITS:
-        pytest.skip("its fit only stores or indexes the rows")
+        pytest.skip("its fit is one pass over the rows, or ends in a factoring")
     model = build(cls).fit(X)
     params, shape = LONG_FITS[cls.__name__]
     model.set_params(**params)

@@ -93,6 +93,14 @@ def test_any_form_of_the_rows_gives_the_clean_result(cls, form, tmp_path):
     assert_array_equal(np.asarray(held), np.asarray(before))
 
 
+def test_narrow_numpy_parameters_act_as_plain_numbers(cls, X):
+    """Such as `labels.max() + 1`, for labels of one byte."""
+    plain = build(cls)
+    counts = {n: v for n, v in plain.get_params().items() if type(v) is int and 0 <= v < 256}
+    narrow = build(cls, **{name: np.uint8(value) for name, value in counts.items()})
+    same_results(results(narrow.fit(X), X), results(plain.fit(X), X))
+
+
 def test_booleans_count_as_zero_and_one(cls):
     X = np.random.default_rng(0).random((200, 12)) < 0.4
     with warnings.catch_warnings(action="ignore", category=UserWarning):

@@ -213,22 +213,13 @@ def test_optimal_ordering_and_bad_input():
 
 
 @linux_only
-def test_memory_is_linear_or_refused_at_once():
-    mb, messages = in_child("""
+def test_memory_is_linear_where_no_table_is_needed():
+    mb = in_child("""
         X = np.random.default_rng(0).random((16_000, 2))
         fit = lambda: [gunjip.linkage(X, m) for m in ("ward", "single", "centroid", "median")]
-        out = extra_peak_mb(fit), []
-        allow_mb(400)
-        average = gunjip.AgglomerativeClustering(linkage="average")
-        for model in (average, gunjip.DivisiveClustering()):
-            try:
-                model.fit(X)
-            except MemoryError as error:
-                out[1].append(str(error))
+        out = extra_peak_mb(fit)
     """)
     assert mb < 20
-    assert "1024000000 bytes" in messages[0] and "2048000000 bytes" in messages[1]
-    assert all("Ward" in message for message in messages)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg, sparse
 from sklearn.datasets import make_circles
 from support import partition, squared_distances
@@ -45,7 +45,7 @@ def test_embedding_spans_the_leading_eigenvectors(name, simd):
     table = affinities.toarray() if sparse.issparse(affinities) else affinities
     np.fill_diagonal(table, 0)
     expected = linalg.eigh(table, np.diag(table.sum(axis=1)))[1][:, -5:]
-    assert linalg.subspace_angles(found, expected).max() < 1e-4
+    assert linalg.subspace_angles(found[:, :5], expected).max() < 1e-4
 
 
 @pytest.mark.filterwarnings("ignore:The graph is not fully connected")
@@ -72,6 +72,28 @@ def test_finds_communities(rounding, form):
     ).fit(form(links))
     assert partition(model.labels_) == partition(truth)
     assert_array_equal(model.predict(form(links)), model.labels_)
+
+
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csr_array.toarray])
+def test_long_clusters_are_parted_and_not_cut_across(form):
+    """Two chains of 150 vertices, side by side, with a few weak rungs."""
+    chain = np.eye(150, k=1) + np.eye(150, k=-1)
+    rungs = np.diag(0.02 * (np.arange(150) % 25 == 12))
+    links = form(sparse.csr_array(np.block([[chain, rungs], [rungs, chain]])))
+    plain, refined = (
+        SpectralClustering(2, affinity="precomputed", refine=refine, random_state=0).fit(links)
+        for refine in (False, True)
+    )
+    assert partition(refined.labels_) == [0] * 150 + [1] * 150
+    assert plain.labels_[0] == plain.labels_[150] != plain.labels_[149]
+
+
+def test_kernels_agree_across_runs_of_rows():
+    X = np.random.default_rng(0).random((1100, 3))
+    model = SpectralClustering(2, affinity="poly", random_state=0).fit(X)
+    table = (X @ X.T + 1) ** 3
+    assert_allclose(model.affinity_matrix_, table)
+    assert_array_equal(model.predict(X), (table @ np.eye(2)[model.labels_]).argmax(axis=1))
 
 
 def test_more_pieces_than_clusters_stay_whole():

@@ -7,7 +7,7 @@ from metric_cases import CASES, each_pair, edit_distance, warped_distance, words
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
-from support import SHAPES, in_child, linux_only
+from support import SHAPES
 
 from gunjip import pairwise_distances
 
@@ -199,16 +199,3 @@ def test_bad_input_is_named(arguments, params, message):
 def test_binary_measures_warn_of_other_values():
     with pytest.warns(UserWarning, match="binary"):
         assert pairwise_distances([[2, 0]], [[7, 1]], "jaccard").item() == 0.5
-
-
-@linux_only
-def test_a_table_too_large_is_refused_at_once():
-    message = in_child("""
-        allow_mb(300)
-        try:
-            gunjip.pairwise_distances(np.zeros((10_000, 1)))
-        except MemoryError as error:
-            out = str(error)
-    """)
-    assert "800000000 bytes" in message
-    assert "NearestNeighbors" in message

@@ -71,7 +71,8 @@ class Traits:
     negative_weights: bool = False
     labels_bad_rows: bool = False  # and does not refuse them
     takes_missing: bool = False
-    most_rows: int = 10**9  # for a method that is quadratic
+    most_rows: int = 10**9  # for a method that takes quadratic time
+    in_linear_memory: dict | None = field(default_factory=dict)  # parameters for that, if any
     working_share: float = 0.5  # of the input's size, that a fit may allocate and not keep
     squares_values: bool = True
     scores_are_finite: bool = True

@@ -18,7 +18,7 @@ TRAITS = {
     "KMeans": Traits(**CENTROIDS, other_defaults=("algorithm",)),
     "MiniBatchKMeans": Traits(**CENTROIDS, exact_fit="partial_fit"),
     "AgglomerativeClustering": Traits({"n_clusters": 4}),
-    "DivisiveClustering": Traits({"n_clusters": 4}, most_rows=3000),
+    "DivisiveClustering": Traits({"n_clusters": 4}, most_rows=3000, in_linear_memory=None),
     "MSTClustering": Traits({"n_clusters": 4}),
     "HDBSCAN": Traits(
         {"min_cluster_size": 20},
@@ -38,8 +38,12 @@ TRAITS = {
     "DBSCAN": Traits({"eps": 1.7}, radii=("eps",), negative_weights=True),
     # It holds a position for each seed.
     "MeanShift": Traits({"bandwidth": 4.0}, radii=("bandwidth",), working_share=1.5),
-    "AffinityPropagation": Traits(other_defaults=("damping", "max_iter"), most_rows=500),
-    "SpectralClustering": Traits({"n_clusters": 4}, other_defaults=("gamma",), most_rows=1500),
+    "AffinityPropagation": Traits(
+        other_defaults=("damping", "max_iter"), most_rows=500, in_linear_memory=None
+    ),
+    "SpectralClustering": Traits(
+        {"n_clusters": 4}, other_defaults=("gamma",), most_rows=1500, in_linear_memory=None
+    ),
     "SelfOrganizingMap": Traits(
         {"grid": (2, 2)},
         {"grid": (1, 3), "final_sigma": 0.3},

@@ -1,3 +1,4 @@
+from gunjip import GaussianMixture, KMeans
 from traits import Traits, density_of_unit, in_units
 
 ROBUST = {"unitless": in_units({"mahalanobis": 0, "covariance_": 2, "support_": 0})}
@@ -23,6 +24,7 @@ TRAITS = {
         other_defaults=("nu",),
         unitless=in_units({"predict": 0, "support_": 0}),
         most_rows=6000,
+        in_linear_memory={"nu": 0.002, "tol": 1e-3, "cache_size": 1},
         internals=("C", "class_weight", "epsilon", "probability", "random_state", "unused_param"),
     ),
     "MinCovDet": Traits(**ROBUST),
@@ -42,6 +44,8 @@ LONG_FITS = {
     "LocalOutlierFactor": ({}, (600_000, 40)),
     "IsolationForest": ({"max_samples": 1.0, "n_estimators": 3000}, (600_000, 4)),
     "OneClassSVM": ({"nu": 0.5}, (600_000, 20)),
+    "DensityDetector": ({"model": GaussianMixture(4, tol=0, max_iter=10**5)}, (100_000, 20)),
+    "CentroidDetector": ({"model": KMeans(500, n_init=1000)}, (100_000, 20)),
     "MinCovDet": ({}, (20_000, 1200)),
     "EllipticEnvelope": ({}, (20_000, 1200)),
 }

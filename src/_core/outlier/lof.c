@@ -97,6 +97,8 @@ static gj_status start(gj_context *ctx, lof_job *job, const gj_index *index,
 static gj_status find_neighbors(gj_context *ctx, lof_job *job, gj_search *search, int64_t rows,
                                 gj_nearest_query query)
 {
+    GJ_TRY(gj_require_memory(ctx, 16 * (double)rows * (double)job->model.k, "The neighbours' list",
+                             "lower n_neighbors, or use IsolationForest"));
     GJ_ALLOC(ctx, job->neighbors, rows * job->model.k);
     GJ_ALLOC(ctx, job->distances, rows * job->model.k);
     GJ_TRY(gj_find_nearest(ctx, search, &query));

@@ -45,6 +45,9 @@ class Estimator:
     set_partial_fit_request = routing.RequestSetter("partial_fit")
     set_score_request = routing.RequestSetter("score")
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, rules.plain(value) if name in self._rules else value)
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's parameters; with `deep`, also `name__inner` for nested estimators."""
         params = {name: getattr(self, name) for name in sorted(_defaults(type(self).__init__))}

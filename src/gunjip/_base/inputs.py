@@ -108,6 +108,9 @@ class Data:
         dtype: Any = float,
     ) -> NDArray[Any]:
         """What `write(block, out)` gives for each row."""
+        if width:
+            size = self.n_rows * width[0] * np.dtype(dtype).itemsize
+            ctx.require_memory(size, "The result", "pass some rows at a time")
         out = np.empty((self.n_rows, *width), dtype)
         for rows, block in self.blocks(ctx):
             write(block, out[rows])

@@ -35,6 +35,11 @@ def check(owner: str, rules: Mapping[str, Rule], values: Mapping[str, Any]) -> N
             )
 
 
+def plain(value: Any) -> Any:
+    """Python's own value for a NumPy scalar, whose arithmetic would keep its narrow type."""
+    return value.item() if isinstance(value, (np.number, np.bool_, np.str_)) else value
+
+
 def integer(low: int) -> Rule:
     return Rule(
         f"an integer from {low} to 2**63 - 1",

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from gunjip._base import runtime
 from gunjip._base.inputs import as_numbers, cells_of
+from gunjip._base.waiting import interruptible
 
 
 def row_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
@@ -41,7 +42,8 @@ def are_counts(weights: NDArray[np.float64]) -> bool:
 def rows_at(weights: Any, fractions: NDArray[np.float64]) -> NDArray[np.intp]:
     """The rows that lie at these fractions of the total weight. Uniform ones draw by weight."""
     ends = np.cumsum(weights)
-    return np.asarray(np.searchsorted(ends[:-1], fractions * ends[-1], "right"))
+    search = interruptible(np.searchsorted, 1e4 * len(fractions))
+    return np.asarray(search(ends[:-1], fractions * ends[-1], "right"))
 
 
 def as_repeats(

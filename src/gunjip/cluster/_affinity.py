@@ -11,6 +11,7 @@ from gunjip._base import rules, runtime
 from gunjip._base.errors import ConvergenceWarning, warn
 from gunjip._base.inputs import Data, dense_floats
 from gunjip._base.roles import Clusterer
+from gunjip._base.waiting import interruptible
 from gunjip.cluster._centroids import nearest_centers
 from gunjip.distance._pairwise import table_of
 from gunjip.distance._space import Space
@@ -140,7 +141,8 @@ class AffinityPropagation(Clusterer):
         """Cluster the rows of `X`, or the items whose similarities it holds."""
         with self._fit_input(X) as data, self._context(fitting=True) as ctx:
             table, n = self._similarities(ctx, data), data.n_rows
-            preference = np.median(table) if self.preference is None else self.preference
+            median = interruptible(np.median, 200 * table.size)
+            preference = median(table) if self.preference is None else self.preference
             if np.shape(preference) not in ((), (n,)):
                 raise ValueError(
                     f"preference has shape {np.shape(preference)}, but X has {n} rows."

@@ -18,10 +18,12 @@ from scipy.sparse.linalg import splu
 from gunjip import _core
 from gunjip._base.errors import ConvergenceWarning, warn
 from gunjip._base.inputs import Data
+from gunjip._base.waiting import interruptible, row_runs
 
 Block = NDArray[np.float64]
 _SHIFT = 1e-10  # keeps the Laplacian definite
 _MOST_ROUNDS = 300
+_PANEL = 256
 
 
 class _Operator:
@@ -38,7 +40,8 @@ class _Operator:
     def __call__(self, block: Block) -> Block:
         if self.is_sparse:
             return self.polynomial(block.copy(), -1, 1, 1)
-        return np.asarray(self.scales * (self.matrix @ (self.scales * block)))
+        times = interruptible(np.matmul, 2 * self.n * block.size)
+        return np.asarray(self.scales * times(self.matrix, self.scales * block))
 
     def polynomial(self, block: Block, low: float, high: float, degree: int) -> Block:
         if self.is_sparse:
@@ -54,8 +57,10 @@ class _Operator:
     def dense(self) -> Block:
         if self.is_sparse:
             return np.asarray(self.matrix.toarray())
-        scaled: Block = self.matrix * self.scales
-        scaled *= self.scales.T
+        scaled = np.empty((self.n, self.n))
+        for run in row_runs(self.n, self.n):
+            np.multiply(self.matrix[run], self.scales[run], out=scaled[run])
+            scaled[run] *= self.scales.T
         return scaled
 
     def products_before_factoring(self) -> float:
@@ -70,19 +75,31 @@ class _Operator:
     def solver(self) -> Callable[[Block], Block]:
         if self.is_sparse:
             laplacian = sparse.csc_array((1 + _SHIFT) * sparse.identity(self.n) - self.matrix)
-            solve: Callable[[Block], Block] = splu(
+            # A sparse step takes as long as many dense ones.
+            factor = interruptible(splu, 1e4 * laplacian.nnz)(
                 laplacian, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
-            ).solve
-            return solve
+            )
+            return lambda block: interruptible(factor.solve, 50 * factor.nnz)(block)
         self.ctx.require_memory(
             8 * self.n**2, "Factoring the affinities", "use affinity='nearest_neighbors'"
         )
         laplacian = self.dense()
         laplacian.flat[:: self.n + 1] = -1 - _SHIFT
-        factor = linalg.cho_factor(
-            np.negative(laplacian, out=laplacian).T, overwrite_a=True, check_finite=False
-        )
-        return lambda block: linalg.cho_solve(factor, block, check_finite=False)
+        interruptible(_factor_negated, self.n**3 / 3)(laplacian)
+        return lambda block: linalg.cho_solve((laplacian.T, False), block, check_finite=False)
+
+
+def _factor_negated(table: Block) -> None:
+    """Leaves the Cholesky factor of -table in its lower triangle. SciPy's would hold the GIL."""
+    for first in range(0, len(table), _PANEL):
+        end = first + _PANEL
+        panel = -table[first:, first:end] - table[first:, :first] @ table[first:end, :first].T
+        table[first:end, first:end] = corner = np.linalg.cholesky(panel[:_PANEL])
+        if end < len(table):
+            below = linalg.solve_triangular(
+                corner, panel[_PANEL:].T, lower=True, check_finite=False
+            )
+            table[end:, first:end] = below.T
 
 
 def leading_vectors(
@@ -96,7 +113,7 @@ def leading_vectors(
     tol: float,
     seed: int,
 ) -> Block:
-    """`count` orthonormal vectors beyond those `known`, whose eigenvalue is 1.
+    """`count` orthonormal vectors beyond those `known`, whose eigenvalue is 1, then rough ones.
 
     No eigenvalue is below `floor`. A residual must be within `tol` of the last one's gap from 1.
     """
@@ -104,7 +121,11 @@ def leading_vectors(
     n, width = operator.n, 8 * math.ceil((count * 1.25 + 5) / 8)
     if n <= max(200, 4 * width + known.shape[1]):
         matrix = operator.dense() - 3 * known @ known.T
-        return np.asarray(linalg.eigh(matrix, subset_by_index=(n - count, n - 1))[1][:, ::-1])
+        vectors = interruptible(np.linalg.eigh, 10 * n**3)(matrix)[1]
+        return np.asarray(vectors[:, ::-1][:, : min(width, n - known.shape[1])])
+    ctx.require_memory(
+        48 * n * width, f"A block of {width} eigenvectors", "ask for fewer clusters, or use KMeans"
+    )
     block = operator(np.random.default_rng(seed).standard_normal((n, width)))
     products, solve, allowed = 0, None, None
     for _ in range(_MOST_ROUNDS):
@@ -118,7 +139,7 @@ def leading_vectors(
         if np.sqrt(np.einsum("ij,ij->j", residuals, residuals).max()) <= max(
             tol * (1 - values[count]), 1e-11
         ):
-            return np.asarray(block[:, :count])
+            return np.asarray(block)
         if allowed is None and products >= (150 if operator.is_sparse else 0):
             allowed = operator.products_before_factoring()
         if solve is None and products >= (allowed or math.inf):
@@ -135,7 +156,7 @@ def leading_vectors(
         "The spectral embedding did not converge; the graph may have no clear cut.",
         ConvergenceWarning,
     )
-    return _orthonormal(block)[:, :count]
+    return _orthonormal(block)
 
 
 def _orthonormal(block: Block) -> Block:

@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from gunjip import _core
+from gunjip._base.waiting import interruptible
 from gunjip.cluster._eigen import leading_vectors
 
 
@@ -66,7 +67,7 @@ class Graph:
     def embed(
         self, ctx: _core.Context, count: int, *, tol: float, seed: int, semidefinite: bool
     ) -> NDArray[np.float64]:
-        """The slowest modes of a random walk, a column each."""
+        """The `count` slowest modes of a random walk, a column each, and roughly the next few."""
         roots = np.sqrt(self.degrees)[:, None]
         known = roots * (self.pieces[:, None] == np.arange(self.pieces.max() + 1))
         known /= np.linalg.norm(known, axis=0)
@@ -82,6 +83,15 @@ class Graph:
                 )
             )
         return np.asarray(np.hstack(vectors) * (np.linalg.norm(roots) / roots))
+
+    def links(self, labels: NDArray[Any]) -> NDArray[np.float64]:
+        """The summed affinity between each two of the groups that `labels` numbers."""
+        n, count = len(labels), labels.max() + 1
+        members = sparse.csr_array((np.ones(n), labels, np.arange(n + 1)), shape=(n, count))
+        if sparse.issparse(self.matrix):
+            return np.asarray((members.T @ (self.matrix @ members)).toarray())
+        times = interruptible(np.matmul, 2 * n * n * int(count))
+        return np.asarray(members.T @ times(self.matrix, members.toarray()))
 
     def spread(self, labels: NDArray[Any]) -> NDArray[np.int64]:
         """From the kept vertices to all, with -1 for the others."""

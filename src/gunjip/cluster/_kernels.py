@@ -1,12 +1,13 @@
 """Dense affinities between rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gunjip._base.inputs import Data
+from gunjip._base.waiting import row_runs
 from gunjip.distance._pairwise import pairwise_distances
 
 DECAYING = ("rbf", "laplacian")
@@ -27,17 +28,28 @@ def gap_table(X: Any, Y: Any, kernel: str, n_jobs: int | None) -> NDArray[np.flo
 
 def decayed(gaps: NDArray[np.float64], gamma: float) -> NDArray[np.float64]:
     """In place."""
-    gaps *= -gamma
     with np.errstate(under="ignore"):
-        np.exp(gaps, out=gaps)
+        for run in row_runs(*gaps.shape):
+            gaps[run] *= -gamma
+            np.exp(gaps[run], out=gaps[run])
     return gaps
 
 
-def kernel_table(
+def kernel_runs(
+    X: Any, Y: Any, kernel: Any, params: Mapping[str, Any], n_jobs: int | None
+) -> Iterator[tuple[slice, NDArray[np.float64]]]:
+    """The table of checked rows under any other kernel, some of its rows at a time.
+
+    A named one reads `gamma`, `degree` and `coef0`.
+    """
+    X, Y = _in_double(X, Y)
+    for run in row_runs(X.shape[0], Y.shape[0]):
+        yield run, _kernel_table(X[run], Y, kernel, params, n_jobs)
+
+
+def _kernel_table(
     X: Any, Y: Any, kernel: Any, params: Mapping[str, Any], n_jobs: int | None
 ) -> NDArray[np.float64]:
-    """Of checked rows, under any other kernel. A named one reads `gamma`, `degree` and `coef0`."""
-    X, Y = _in_double(X, Y)
     if kernel == "cosine":
         return np.asarray(1 - pairwise_distances(X, Y, "cosine", n_jobs=n_jobs))
     if callable(kernel) or kernel == "chi2":

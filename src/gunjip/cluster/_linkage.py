@@ -62,6 +62,11 @@ def _is_condensed(y: Any, metric: Any) -> bool:
     return np.ndim(first) == 0 and np.asarray(first).dtype.kind in "biuf"
 
 
+def _require_for_ordering(ctx: _core.Context, leaves: int) -> None:
+    """SciPy's search holds several tables of all pairs."""
+    ctx.require_memory(48 * leaves**2, "Ordering the leaves", "use optimal_ordering=False")
+
+
 def linkage(
     y: Any,
     method: str = "single",
@@ -83,7 +88,8 @@ def linkage(
         or midpoints ("median"). The last three need Euclidean distances.
     metric : str or callable, default="euclidean"
     optimal_ordering : bool, default=False
-        Have SciPy flip branches so that neighbouring leaves are close, which takes cubic time.
+        Have SciPy flip branches so that neighbouring leaves are close, which takes cubic time
+        and does not answer Ctrl-C.
     n_jobs : int or None, default=None
         Threads. None and -1 mean all the cores that the process may use, -2 all but one.
     **kwds
@@ -110,10 +116,12 @@ def linkage(
                     f"A condensed vector has n (n - 1) / 2 distances, not {len(y)}. "
                     "For one column of values, use reshape(-1, 1)."
                 )
+            _require_for_ordering(ctx, n if optimal_ordering else 0)
             matrix = _core.linkage_of_condensed(ctx, y, n, method)
         else:
             space, (items,) = Space.learn(metric, kwds, {"X": y}, n_jobs)
             check_square(space, items)
+            _require_for_ordering(ctx, items.count if optimal_ordering else 0)
             with items:
                 matrix = agglomerate(ctx, space, items, method)
         if not optimal_ordering or len(matrix) < 2:

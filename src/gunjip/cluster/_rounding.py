@@ -1,4 +1,4 @@
-"""From a spectral embedding to labels, without k-means."""
+"""From a spectral embedding to labels: the steps other than k-means."""
 
 from typing import Any
 
@@ -37,3 +37,28 @@ def by_rotation(embedding: NDArray[Any], k: int, seed: int) -> NDArray[np.intp]:
             break
         best = fit
     return labels
+
+
+def normalized_cut(links: NDArray[np.float64]) -> float:
+    """The share of each group's affinity that leaves it, summed (Shi and Malik, 2000)."""
+    leaving = (links - np.diag(links.diagonal())).sum(axis=1)
+    return float((leaving / np.maximum(links.sum(axis=1), 1e-300)).sum())
+
+
+def by_merging(links: NDArray[np.float64], k: int) -> tuple[NDArray[np.intp], float]:
+    """Merge the two groups that lower the normalised cut most, until `k` are left.
+
+    Gives each group's cluster, and the cut.
+    """
+    clusters, links = np.arange(len(links)), links.copy()
+    while len(links) > k:
+        inside, whole = links.diagonal(), np.maximum(links.sum(axis=1), 1e-300)
+        gains = (inside[:, None] + inside + 2 * links) / (whole[:, None] + whole)
+        gains -= (inside / whole)[:, None] + inside / whole
+        np.fill_diagonal(gains, -np.inf)
+        kept, gone = sorted(divmod(int(gains.argmax()), len(links)))
+        links[kept] += links[gone]
+        links[:, kept] += links[:, gone]
+        links = np.delete(np.delete(links, gone, axis=0), gone, axis=1)
+        clusters = np.where(clusters == gone, kept, clusters - (clusters > gone))
+    return clusters, normalized_cut(links)

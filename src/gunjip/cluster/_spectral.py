@@ -11,21 +11,24 @@ from gunjip._base import rules, runtime
 from gunjip._base.errors import warn
 from gunjip._base.inputs import Data, check_enough_rows
 from gunjip._base.roles import Clusterer
+from gunjip._base.waiting import row_runs
 from gunjip.cluster import _rounding
 from gunjip.cluster._centroids import plain_kmeans, warn_if_unfilled
-from gunjip.cluster._kernels import DECAYING, KERNELS, decayed, gap_table, kernel_table
+from gunjip.cluster._kernels import DECAYING, KERNELS, decayed, gap_table, kernel_runs
 from gunjip.neighbors._nearest import NearestNeighbors
 
 Labels = NDArray[np.int64]
 _GRAPHS = ("nearest_neighbors", "precomputed_nearest_neighbors")
 _BY_DISTANCE = (*_GRAPHS, *DECAYING)
+# Of two cuts that are closer than this, the weaker is no likelier to be right.
+_CLEARLY_WEAKER = 0.6
 
 
 class SpectralClustering(Clusterer):
     """Cut a graph of affinities where it is weakest, through its leading eigenvectors.
 
     It finds a few clusters of any shape, and communities in a network. "nearest_neighbors" and
-    sparse affinities need about linear memory; the others need 8 to 16 n**2 bytes.
+    sparse affinities need about linear memory; the others need up to 16 n**2 bytes.
 
     Parameters
     ----------
@@ -54,6 +57,9 @@ class SpectralClustering(Clusterer):
         Of "poly" and "sigmoid".
     kernel_params : dict, optional
         For a callable.
+    refine : bool, default=True
+        After k-means, also try cutting finer with the next few eigenvectors and merging the parts,
+        and keep that if its normalised cut is far weaker. A given `n_components` turns it off.
     n_jobs : int or None, default=None
         Threads, apart from NumPy's own. None and -1 mean all the cores, -2 all but one.
     verbose : bool or int, default=False
@@ -89,6 +95,7 @@ class SpectralClustering(Clusterer):
         "degree": rules.number(0),
         "coef0": rules.number(),
         "kernel_params": rules.NONE | rules.MAPPING,
+        "refine": rules.BOOLEAN,
         "n_jobs": rules.N_JOBS,
         "verbose": rules.VERBOSE,
     }
@@ -112,6 +119,7 @@ class SpectralClustering(Clusterer):
         degree: float = 3,
         coef0: float = 1,
         kernel_params: Mapping[str, Any] | None = None,
+        refine: bool = True,
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
@@ -128,6 +136,7 @@ class SpectralClustering(Clusterer):
         self.degree = degree
         self.coef0 = coef0
         self.kernel_params = kernel_params
+        self.refine = refine
         self.n_jobs = n_jobs
         self.verbose = verbose
 
@@ -148,6 +157,19 @@ class SpectralClustering(Clusterer):
         reaches = [np.partition(gaps[row, distinct], k - 1)[k - 1] for row in distinct]
         return 1 / float(np.quantile(reaches, 0.9) or 1)
 
+    def _require_memory(self, ctx: _core.Context, data: Data) -> None:
+        """For the affinities and a working copy, which may be a factor."""
+        n = data.n_rows
+        if self.affinity in _GRAPHS:
+            size = 100 * n * min(self.n_neighbors, n)
+            ctx.require_memory(size, "The graph of neighbours", "lower n_neighbors")
+        elif self.affinity != "precomputed":
+            advice = "use affinity='nearest_neighbors'"
+            ctx.require_memory(16 * n * n, "Cutting a table of all affinities", advice)
+        elif not data.is_sparse:
+            advice = "pass only each row's largest affinities, as a sparse matrix"
+            ctx.require_memory(16 * n * data.n_cols, "Cutting a table of all affinities", advice)
+
     def _affinities(self, ctx: _core.Context, data: Data) -> tuple[Any, dict[str, Any]]:
         rows, n = data.array(), data.n_rows
         rule: dict[str, Any] = {
@@ -155,6 +177,7 @@ class SpectralClustering(Clusterer):
             "rows": None if self.affinity == "precomputed" else rows,
             "params": {},
         }
+        self._require_memory(ctx, data)
         data.check_values(ctx)
         if self.affinity in _BY_DISTANCE:
             search = self._search(rows)
@@ -167,13 +190,10 @@ class SpectralClustering(Clusterer):
                 raise ValueError(
                     f"Precomputed affinities must be square, not {n} by {data.n_cols}."
                 )
-            if abs(rows - rows.T).max() > 1e-6 * abs(rows).max():
+            if not _is_symmetric(rows, data.is_sparse):
                 warn("The affinities are not symmetric, so each pair's mean is used.", UserWarning)
                 rows = (rows + rows.T) / 2
             return rows, rule
-        ctx.require_memory(
-            8 * n * n, "A table of all affinities", "use affinity='nearest_neighbors'"
-        )
         is_auto = isinstance(self.gamma, str)
         if self.affinity in DECAYING:
             gaps = gap_table(rows, rows, self.affinity, self.n_jobs)
@@ -183,7 +203,9 @@ class SpectralClustering(Clusterer):
         if not callable(self.affinity):
             gamma = 1.0 if is_auto else float(self.gamma)
             params = {"gamma": gamma, "degree": float(self.degree), "coef0": float(self.coef0)}
-        table = kernel_table(rows, rows, self.affinity, params, self.n_jobs)
+        table = np.empty((n, n))
+        for run, part in kernel_runs(rows, rows, self.affinity, params, self.n_jobs):
+            table[run] = part
         return table, rule | {"params": params}
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -232,21 +254,31 @@ class SpectralClustering(Clusterer):
                 return graph.spread(np.where(graph.pieces < k, graph.pieces, -1))
             seed = runtime.seed_from(self.random_state)
             tol = 1e-3 if isinstance(self.eigen_tol, str) else self.eigen_tol or 1e-9
-            embedding = graph.embed(
-                ctx,
-                self.n_components or k,
-                tol=tol,
-                seed=seed,
-                semidefinite=self.affinity in DECAYING,
+            count = self.n_components or k
+            modes = graph.embed(
+                ctx, count, tol=tol, seed=seed, semidefinite=self.affinity in DECAYING
             )
-        if self.assign_labels == "cluster_qr":
-            return graph.spread(_rounding.by_pivots(embedding, k))
-        if self.assign_labels == "discretize":
-            return graph.spread(_rounding.by_rotation(embedding, k, seed))
-        rows = Data(embedding).matrix()
-        _, labels, _, _, filled = plain_kmeans(ctx, rows, k, seed >> 1, n_init=self.n_init)
-        warn_if_unfilled(filled, k)
-        return graph.spread(labels)
+            embedding = np.ascontiguousarray(modes[:, : max(count, pieces)])
+            if self.assign_labels == "cluster_qr":
+                return graph.spread(_rounding.by_pivots(embedding, k))
+            if self.assign_labels == "discretize":
+                return graph.spread(_rounding.by_rotation(embedding, k, seed))
+            rows = Data(embedding).matrix()
+            _, labels, _, _, filled = plain_kmeans(ctx, rows, k, seed >> 1, n_init=self.n_init)
+            warn_if_unfilled(filled, k)
+            if self.refine and self.n_components is None and filled == k:
+                labels = self._refined(ctx, graph, modes, labels, seed >> 1)
+            return graph.spread(labels)
+
+    def _refined(
+        self, ctx: _core.Context, graph: Any, modes: NDArray[Any], labels: NDArray[Any], seed: int
+    ) -> NDArray[Any]:
+        """Along a long cluster, a mode may be slower than the one that parts it from the next."""
+        found = plain_kmeans(ctx, Data(modes).matrix(), modes.shape[1], seed, max_iter=20)[1]
+        parts = (np.cumsum(np.bincount(found) > 0) - 1)[found]
+        clusters, cut = _rounding.by_merging(graph.links(parts), self.n_clusters)
+        is_weaker = cut < _CLEARLY_WEAKER * _rounding.normalized_cut(graph.links(labels))
+        return clusters[parts] if is_weaker and clusters.max() == labels.max() else labels
 
     def _attach(self, rows: Any, labels: Labels) -> Labels:
         """To the nearest labelled row or, where there are no rows, to the largest cluster."""
@@ -271,7 +303,15 @@ class SpectralClustering(Clusterer):
                 return np.asarray(self.labels_[nearest[:, 0]])
             data.check_values(ctx)
             table = data.array()
-            if rows is not None:
-                table = kernel_table(table, rows, affinity, self._rule["params"], self.n_jobs)
-        members = self.labels_[:, None] == np.arange(self.labels_.max() + 1)
-        return np.asarray((table @ members.astype(np.float64)).argmax(axis=1))
+        members = 1.0 * (self.labels_[:, None] == np.arange(self.labels_.max() + 1))
+        if rows is None:
+            return np.asarray((table @ members).argmax(axis=1))
+        runs = kernel_runs(table, rows, affinity, self._rule["params"], self.n_jobs)
+        return np.concatenate([(part @ members).argmax(axis=1) for _, part in runs])
+
+
+def _is_symmetric(table: Any, is_sparse: bool) -> bool:
+    if is_sparse:
+        return bool(abs(table - table.T).max() <= 1e-6 * abs(table).max())
+    slack = 1e-6 * max(table.max(), -table.min())
+    return all(abs(table[run] - table[:, run].T).max() <= slack for run in row_runs(*table.shape))

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from gunjip._base.waiting import interruptible
+
 
 def _radii(
     generator: "np.random.Generator", kernel: str, count: int, cols: int
@@ -24,7 +26,8 @@ def _radii(
 def of_kernel(
     generator: "np.random.Generator", kernel: str, count: int, cols: int
 ) -> NDArray[np.float64]:
-    noise = generator.standard_normal((count, cols))
+    draw = interruptible(generator.standard_normal, 300 * count * cols)
+    noise: NDArray[np.float64] = draw((count, cols))
     if kernel != "gaussian":
         noise *= (_radii(generator, kernel, count, cols) / np.linalg.norm(noise, axis=1))[:, None]
     return noise

@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gunjip import _core
+from gunjip._base import runtime
 from gunjip._base.errors import warn
 from gunjip._base.inputs import Data, dense_floats, is_sparse
 from gunjip._base.state import Part
 from gunjip._base.tables import refuse_dask
+from gunjip._base.waiting import interruptible
 from gunjip.distance import _metrics
 from gunjip.distance._categories import Coding, Table
 from gunjip.distance._sequences import read_series, read_strings
@@ -169,6 +171,9 @@ class Space(Part):
                 1, np.sqrt(variances), np.zeros(self.n_cols), where=variances > 0
             )
         elif self.name == "mahalanobis":
+            with runtime.context(1) as ctx:
+                advice = "use 'seuclidean', or reduce the columns with PCA first"
+                ctx.require_memory(56 * self.n_cols**2, "The metric 'mahalanobis'", advice)
             given = next((key for key in ("VI", "V") if key in self.params), None)
             matrix = dense_floats(self.params[given], given) if given else _covariance(sets, True)
             if matrix.shape != (self.n_cols,) * 2 or not np.isfinite(matrix).all():
@@ -248,7 +253,10 @@ def _covariance(sets: Sequence[Data], whole: bool) -> NDArray[np.float64]:
     rows = np.concatenate([data.checked().take(slice(None)) for data in sets], dtype=np.float64)
     rows -= rows[0].copy()
     rows -= rows.mean(axis=0)
-    scatter: NDArray[np.float64] = rows.T @ rows if whole else np.einsum("ij,ij->j", rows, rows)
+    times = interruptible(np.matmul, rows.size * rows.shape[1])
+    scatter: NDArray[np.float64] = (
+        times(rows.T, rows) if whole else np.einsum("ij,ij->j", rows, rows)
+    )
     return scatter / max(len(rows) - 1, 1)
 
 
@@ -257,7 +265,8 @@ def _root_of(matrix: NDArray[np.float64], power: float, name: str | None) -> NDA
     to a unit diagonal first keeps columns of very different units apart from singular ones."""
     scales = np.sqrt(np.abs(np.diag(matrix)))
     scales[scales == 0] = 1
-    values, vectors = np.linalg.eigh((matrix + matrix.T) / 2 / scales / scales[:, None])
+    eigh = interruptible(np.linalg.eigh, 10 * len(matrix) ** 3)
+    values, vectors = eigh((matrix + matrix.T) / 2 / scales / scales[:, None])
     if values[0] < -1e-6 * abs(values[-1]):
         raise ValueError(f"{name} is not positive semidefinite.")
     kept = values > len(values) * 1e-15 * values[-1]

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gunjip import _core
 from gunjip._base.inputs import Data
+from gunjip._base.waiting import interruptible
 
 Doubles = NDArray[np.float64]
 # Sums of squares along each axis, falling, and the axes as columns.
@@ -63,12 +64,13 @@ def _leading(table: Doubles, count: int) -> Axes:
     size = len(table)
     if size > 300 and count <= size / 30 and table.any():
         return _lanczos(table, count)
-    if size > 64 and count <= size / 5:
+    # SciPy finds a few vectors sooner, but holds the GIL, and so is deaf to Ctrl-C.
+    if 64 < size <= 1100 and count <= size / 5:
         from scipy.linalg import eigh
 
         values, vectors = eigh(table, subset_by_index=(size - count, size - 1), check_finite=False)
     else:
-        values, vectors = np.linalg.eigh(table)
+        values, vectors = interruptible(np.linalg.eigh, 10 * size**3)(table)
     return values[::-1][:count], vectors[:, ::-1][:, :count]
 
 
@@ -104,7 +106,7 @@ def axes_of_scatter(
         # Middling axes come along, since their own errors would leak into the weak ones.
         places = np.flatnonzero(weak | (values < 1e-4 * strongest))
         values[places], turn = _leading(along(axes[:, places]), len(places))
-        axes[:, places] = axes[:, places] @ turn
+        axes[:, places] = interruptible(np.matmul, 2 * len(axes) * turn.size)(axes[:, places], turn)
         strongest = values[places[:1]]
         weak = (values < 1e-9 * strongest) & (np.arange(len(values)) < count)
     values = np.concatenate([np.maximum(values, 0), np.zeros(len(constant))])
@@ -114,14 +116,14 @@ def axes_of_scatter(
 
 def axes_of_wide_rows(centered: Doubles, count: int) -> Axes:
     """For fewer rows than columns. The last step restores the accuracy that squaring loses."""
-    from scipy.linalg import svd
-
-    gram = centered @ centered.T
+    times = interruptible(np.matmul, 2 * len(centered) * centered.size)
+    gram = times(centered, centered.T)
     values, left = _leading(gram, count)
     if values[-1] > 1e-6 * values[0]:
-        return values, (left.T @ centered).T / np.sqrt(values)
+        return values, times(left.T, centered).T / np.sqrt(values)
     left = left if count == len(gram) else _leading(gram, len(gram))[1]
-    axes, lengths, _ = svd((left.T @ centered).T, full_matrices=False, check_finite=False)
+    svd = interruptible(np.linalg.svd, 20 * len(centered) * centered.size)
+    axes, lengths, _ = svd(times(left.T, centered).T, full_matrices=False)
     return lengths[:count] ** 2, axes[:, :count]
 
 
