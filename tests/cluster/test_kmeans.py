@@ -4,7 +4,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
-from support import SHAPES, blobs, in_child, linux_only, partition, squared_distances
+from support import (
+    SHAPES,
+    blobs,
+    in_child,
+    linux_only,
+    partition,
+    reference_distances,
+    squared_distances,
+)
 
 from gunjip import ConvergenceWarning, KMeans, kmeans_plusplus, make_blobs
 
@@ -13,6 +21,27 @@ def with_centers(centers, **params):
     model = KMeans(1, **params).fit(np.ones((1, centers.shape[1])))
     model.cluster_centers_ = centers
     return model
+
+
+@pytest.mark.parametrize(("k", "cols"), [(11, 8), (3, 9), (7, 23), (4, 64), (2, 301), (300, 19)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_few_centres_and_lone_rows_go_by_the_reference_distance(k, cols, dtype, simd):
+    rng = np.random.default_rng(k)
+    centers, X = np.split((rng.integers(3, size=(k + 1037, cols)) / 10).astype(dtype), [k])
+    model, table = with_centers(centers), reference_distances(X, centers)
+    assert_array_equal(model.predict(X), table.argmin(axis=1))
+    assert model.score(X) == pytest.approx(-table.min(axis=1).sum(), rel=1e-13)
+    for row, squares in zip(X[:20, None], table, strict=False):
+        assert model.predict(row) == squares.argmin()
+        assert model.score(row, sample_weight=[2]) == -2 * squares.min()
+        assert_array_equal(model.transform(row)[0], np.sqrt(squares).astype(dtype))
+    X[-1, -1] = np.nan
+    for rows in (X, X[-1:]):
+        with pytest.raises(ValueError, match=f"NaN at row {len(rows) - 1}, column {cols - 1}"):
+            model.predict(rows)
+    centers[1, 2] = np.inf
+    with pytest.raises(ValueError, match="cluster_centers_ contains infinity at row 1, column 2"):
+        model.predict(X[:1])
 
 
 def test_textbook_blobs():

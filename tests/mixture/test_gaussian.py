@@ -50,6 +50,28 @@ def test_each_iteration_matches_scikit_learns(kind, rows, cols, k, simd):
             assert_allclose(getattr(ours, method)(Q), getattr(theirs, method)(Q), 1e-8, 1e-13)
 
 
+@pytest.mark.parametrize("kind", ["full", "tied"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_wide_rows_score_by_the_definition_alone_or_together(kind, dtype, simd):
+    X = blobs(np.random.default_rng(0), 900, 77, k=3, spread=0.3).astype(dtype)
+    model = GaussianMixture(3, covariance_type=kind, max_iter=3, random_state=0).fit(X)
+    upper = np.broadcast_to(model.precisions_cholesky_, (3, 77, 77)).astype(float)
+    precisions, tolerance = upper @ upper.transpose(0, 2, 1), 300 * np.finfo(dtype).eps
+    assert_allclose(precisions @ as_matrices(model), [np.eye(77)] * 3, atol=tolerance)
+    logs = [
+        stats.multivariate_normal(mean, np.linalg.inv(precision)).logpdf(X[:70]) + np.log(weight)
+        for weight, mean, precision in zip(model.weights_, model.means_, precisions, strict=True)
+    ]
+    lower = np.linalg.cholesky(precisions).astype(dtype)
+    for factors in (model.precisions_cholesky_, lower if kind == "full" else lower[0]):
+        model.precisions_cholesky_ = factors
+        alone = np.concatenate([model.score_samples(row) for row in X[:70, None]])
+        for found in (alone, model.score_samples(X[:70])):
+            assert_allclose(found, special.logsumexp(logs, axis=0), rtol=tolerance)
+    with pytest.raises(ValueError, match="NaN at row 0, column 0"):
+        model.predict(X[:1] * np.nan)
+
+
 def test_full_precisions_start_the_right_way_round():
     X, means = np.random.default_rng(0).normal(size=(200, 2)), np.array([[-1.0, 0], [1, 0.5]])
     P = np.array([[[4, 1.8], [1.8, 1]], [[1, -0.9], [-0.9, 2]]])

@@ -54,13 +54,41 @@ def test_neighbours_equal_brute_force(shape, cols, simd):
 
 
 @pytest.mark.parametrize("shape", ["low_rank", "duplicates", "two_scales"])
-def test_sketches_of_wide_rows_lose_no_neighbour(shape):
+def test_sketches_of_wide_rows_lose_no_neighbour(shape, simd):
     rng = np.random.default_rng(0)
     X = SHAPES[shape](rng, 20_000 if shape == "duplicates" else 3100, 140).astype(np.float32)
     Q = np.vstack([X[:20], X[:20] + rng.normal(size=(20, 140)), X[:1] * 1e12]).astype(np.float32)
     model, table = NearestNeighbors().fit(X), reference_distances(Q, X)
     check_against(table, model, Q, 12)
     check_radius(np.sqrt(table), model, Q, np.sqrt(np.sort(table, axis=1)[:, 15]))
+
+
+@pytest.mark.parametrize("trouble", ["none", "offset", "outliers", "coarse"])
+def test_byte_codes_lose_no_neighbour(trouble, simd):
+    """Rows near a plane make sketches pay, and so bring the codes in."""
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(3100, 3)) @ rng.normal(size=(3, 141)) + 0.01 * rng.normal(size=(3100, 141))
+    if trouble == "outliers":
+        X[1::97] *= 50
+    X = np.round(X) if trouble == "coarse" else X + (1e7 if trouble == "offset" else 0)
+    Q = np.vstack([X[:40] + 0.001, X[1::97] + 0.5])
+    model, table = NearestNeighbors().fit(X), reference_distances(Q, X)
+    check_against(table, model, Q, 12)
+    check_radius(np.sqrt(table), model, Q, np.sqrt(np.sort(table, axis=1)[:, 15]))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_first_queries_scan_and_find_what_the_index_does(metric, dtype, simd):
+    X = SHAPES["ties"](np.random.default_rng(0), 700, 27).astype(dtype)
+    model = NearestNeighbors(n_neighbors=30, metric=metric).fit(X)
+    parts = np.split(X[:12] + dtype(0.5), [1, 3, 6])
+    early = [np.vstack(found) for found in zip(*map(model.kneighbors, parts), strict=True)]
+    assert model._items._core_index is None
+    late = model.kneighbors(X + dtype(0.5))
+    assert model._items._core_index is not None
+    for scanned, indexed in zip(early, late, strict=True):
+        assert_array_equal(scanned, indexed[:12])
 
 
 @pytest.mark.parametrize("name", CASES)

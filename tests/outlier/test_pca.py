@@ -54,6 +54,20 @@ def test_it_agrees_with_a_full_svd(n, cols, kept, whiten, simd):
         assert_allclose(ours.get_precision(), theirs.get_precision(), atol=1e-8)
 
 
+@pytest.mark.parametrize("cols", [1, 2, 3, 4, 5, 16, 21, 259])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_projection_follows_its_definition_at_every_width(cols, dtype, simd):
+    X = (np.random.default_rng(0).normal(size=(601, cols)) + 1e4).astype(dtype)
+    model = PCA((cols + 1) // 2, whiten=True).fit(X)
+    gaps = X - X.mean(axis=0, dtype=float)
+    expected = gaps @ model.components_.T / np.sqrt(model.explained_variance_)
+    assert_allclose(model.transform(X), expected, atol=1e-5 if dtype == np.float32 else 1e-10)
+    X[600, -1] = np.inf
+    for method in (model.transform, model.fit):
+        with pytest.raises(ValueError, match=f"infinity at row 600, column {cols - 1}"):
+            method(X)
+
+
 def test_columns_beyond_one_band_are_all_multiplied():
     X = rows(1200, 1100).astype(np.float32)
     centered = X - X.mean(axis=0, dtype=float)

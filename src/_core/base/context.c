@@ -41,7 +41,8 @@ gj_context *gj_context_create(const gj_context_options *options)
     gj_context *ctx = chosen.allocator.allocate(chosen.allocator.user, sizeof *ctx);
     if (!ctx)
         return NULL;
-    *ctx = (gj_context){.options = chosen};
+    *ctx = (gj_context){.options = chosen,
+                        .own_allocator = chosen.allocator.allocate != system_allocate};
     ctx->simd_misspelt = !gj_choose_simd(getenv("GUNJIP_SIMD"), &ctx->simd);
     return ctx;
 }

@@ -12,7 +12,7 @@ typedef struct gj_allocation gj_allocation;
 struct gj_context {
     gj_context_options options;
     gj_simd simd;
-    bool simd_misspelt;
+    bool simd_misspelt, own_allocator;
     gj_allocation *newest;
     struct gj_pool *pool;
     _Atomic gj_status stop; /* why the running loop must end, if it must */

@@ -202,6 +202,43 @@ gj_status gj_run(gj_context *ctx, const gj_plan *plan, void (*task)(void *job, g
     return ctx->stop;
 }
 
+typedef struct {
+    gj_context *ctx;
+    gj_status (*task)(gj_context *own, void *job, gj_chunk chunk);
+    void *job;
+    int worker;
+} apart_job;
+
+static bool goes_on(void *user, const char *stage, int64_t done, int64_t total)
+{
+    (void)stage, (void)done, (void)total;
+    const apart_job *job = user;
+    return !gj_stopping(job->ctx, job->worker);
+}
+
+static void run_apart(void *shared, gj_chunk chunk)
+{
+    apart_job job = *(apart_job *)shared;
+    job.worker = chunk.worker;
+    gj_context own = {{.threads = 1,
+                       .progress = goes_on,
+                       .progress_user = &job,
+                       .allocator = job.ctx->options.allocator},
+                      .simd = job.ctx->simd};
+    if (gj_release(&own, NULL, job.task(&own, job.job, chunk)) == GJ_NO_MEMORY)
+        gj_stop(job.ctx, GJ_NO_MEMORY);
+}
+
+gj_status gj_run_apart(gj_context *ctx, const gj_plan *plan,
+                       gj_status (*task)(gj_context *own, void *job, gj_chunk chunk), void *job)
+{
+    gj_plan allowed = *plan;
+    allowed.workers = ctx->own_allocator ? 1 : plan->workers;
+    const gj_status status = gj_run(ctx, &allowed, run_apart, &(apart_job){ctx, task, job, 0});
+    return status == GJ_NO_MEMORY ? gj_fail(ctx, status, "could not allocate a task's memory")
+                                  : status;
+}
+
 void gj_stop_threads(gj_context *ctx)
 {
     gj_pool *pool = ctx->pool;

@@ -29,6 +29,12 @@ gj_plan gj_plan_loop(gj_context *ctx, int64_t items, double item_ns);
 gj_status gj_run(gj_context *ctx, const gj_plan *plan, void (*task)(void *job, gj_chunk chunk),
                  void *job);
 
+/* For tasks that allocate: each chunk gets a context of one thread, whose memory is freed after it.
+ * A caller's own allocator is never called from another thread, so under one they run in turn.
+ * A task may fail only for want of memory, or by being cancelled. */
+gj_status gj_run_apart(gj_context *ctx, const gj_plan *plan,
+                       gj_status (*task)(gj_context *own, void *job, gj_chunk chunk), void *job);
+
 /* For a task whose chunk may be long: whether to give it up. */
 bool gj_stopping(gj_context *ctx, int worker);
 

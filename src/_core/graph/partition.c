@@ -1,6 +1,7 @@
 #include "graph/partition.h"
 
 #include "base/heap.h"
+#include "base/parallel.h"
 #include "distance/frame.h"
 
 enum {
@@ -165,69 +166,86 @@ gj_status gj_bisect(gj_context *ctx, const gj_graph *graph, uint8_t *sides, gj_b
     return gj_release(ctx, mark, GJ_OK);
 }
 
-/* Parts are runs of `order`, and wait on a stack. */
+/* Parts are runs of `order`, and each works in the same run of `queue` and `sides`. */
 typedef struct {
     const gj_graph *graph;
-    int32_t *order, *places, *queue;
+    int32_t *order, *queue, *ends; /* of the part that starts at each place */
     uint8_t *sides;
-    struct {
-        int32_t begin, end;
-    } *waiting;
-    int64_t n_waiting;
+    int32_t *large;  /* where the parts of this round start */
+    int32_t *places; /* for each worker */
 } splitter;
 
-/* Stacks each connected part of either side of `part`, whose vertices are at order[begin...]. */
-static void stack_components(splitter *s, const gj_graph *part, int32_t begin)
+/* Makes a part of each connected piece of either side of `part`, which is at order[begin...]. */
+static void separate_components(const splitter *s, const gj_graph *part, int32_t begin)
 {
     enum {
         QUEUED = 2
     };
-    int32_t queued = 0;
+    uint8_t *sides = s->sides + begin;
+    int32_t *queue = s->queue + begin, queued = 0;
     for (int32_t seed = 0; seed < part->count; seed++) {
-        const uint8_t side = s->sides[seed];
+        const uint8_t side = sides[seed];
+        const int32_t first = queued;
         if (side == QUEUED)
             continue;
-        s->waiting[s->n_waiting].begin = begin + queued;
-        s->sides[s->queue[queued++] = seed] = QUEUED;
-        for (int32_t next = queued - 1; next < queued; next++)
-            GJ_EACH_EDGE (edge, part, s->queue[next])
-                if (s->sides[part->targets[edge]] == side)
-                    s->sides[s->queue[queued++] = part->targets[edge]] = QUEUED;
-        s->waiting[s->n_waiting++].end = begin + queued;
+        sides[queue[queued++] = seed] = QUEUED;
+        for (int32_t next = first; next < queued; next++)
+            GJ_EACH_EDGE (edge, part, queue[next])
+                if (sides[part->targets[edge]] == side)
+                    sides[queue[queued++] = part->targets[edge]] = QUEUED;
+        s->ends[begin + first] = begin + queued;
     }
     for (int32_t i = 0; i < queued; i++)
-        s->queue[i] = s->order[begin + s->queue[i]];
-    GJ_COPY(s->order + begin, s->queue, queued);
+        queue[i] = s->order[begin + queue[i]];
+    GJ_COPY(s->order + begin, queue, queued);
+}
+
+static gj_status split_part(gj_context *ctx, void *shared, gj_chunk chunk)
+{
+    const splitter *s = shared;
+    const int32_t begin = s->large[chunk.index];
+    gj_graph part;
+    gj_bundle cut;
+    GJ_TRY(gj_graph_among(ctx, s->graph, s->order + begin, s->ends[begin] - begin,
+                          s->places + chunk.worker * s->graph->count, &part));
+    GJ_TRY(gj_bisect(ctx, &part, s->sides + begin, &cut));
+    separate_components(s, &part, begin);
+    return GJ_OK;
 }
 
 gj_status gj_partition(gj_context *ctx, const gj_graph *graph, int64_t largest, int32_t *pieces,
                        int64_t *count)
 {
     gj_mark mark = gj_here(ctx);
+    const int64_t n = graph->count, workers = gj_plan_chunks(ctx, n, 64, GJ_BISECT_NS).workers;
     splitter s = {.graph = graph};
-    GJ_TRY(gj_count_up(ctx, &s.order, graph->count));
-    GJ_ALLOC(ctx, s.places, graph->count);
-    GJ_ALLOC(ctx, s.queue, graph->count);
-    GJ_ALLOC(ctx, s.waiting, graph->count);
-    GJ_ALLOC_ZEROS(ctx, s.sides, graph->count);
-    memset(s.places, 0xff, (size_t)graph->count * sizeof *s.places);
-    stack_components(&s, graph, 0);
-    for (int32_t done = 0; s.n_waiting;) {
-        const int32_t begin = s.waiting[--s.n_waiting].begin, end = s.waiting[s.n_waiting].end;
-        if (end - begin == 1 || total_size(graph, s.order + begin, end - begin) <= largest) {
-            for (int32_t i = begin; i < end; i++)
-                pieces[s.order[i]] = done;
-            done++;
-            continue;
+    GJ_TRY(gj_count_up(ctx, &s.order, n));
+    GJ_ALLOC(ctx, s.places, workers * n);
+    GJ_ALLOC(ctx, s.queue, n);
+    GJ_ALLOC(ctx, s.ends, n);
+    GJ_ALLOC(ctx, s.large, n);
+    GJ_ALLOC_ZEROS(ctx, s.sides, n);
+    memset(s.places, 0xff, (size_t)(workers * n) * sizeof *s.places);
+    separate_components(&s, graph, 0);
+    for (;;) {
+        int64_t parts = 0, vertices = 0;
+        for (int32_t begin = 0; begin < n; begin = s.ends[begin]) {
+            const int32_t length = s.ends[begin] - begin;
+            if (length > 1 && total_size(graph, s.order + begin, length) > largest) {
+                s.large[parts++] = begin;
+                vertices += length;
+            }
         }
-        gj_mark splitting = gj_here(ctx);
-        gj_graph part;
-        gj_bundle cut;
-        GJ_TRY(gj_graph_among(ctx, graph, s.order + begin, end - begin, s.places, &part));
-        GJ_TRY(gj_bisect(ctx, &part, s.sides, &cut));
-        stack_components(&s, &part, begin);
-        GJ_TRY(gj_release(ctx, splitting, gj_poll(ctx)));
+        if (!parts)
+            break;
+        gj_plan plan =
+            gj_plan_chunks(ctx, parts, 1, GJ_BISECT_NS * (double)vertices / (double)parts);
+        plan.workers = (int)GJ_MIN(plan.workers, workers);
+        GJ_TRY(gj_run_apart(ctx, &plan, split_part, &s));
     }
+    for (int32_t begin = 0; begin < n; begin = s.ends[begin])
+        for (int32_t i = begin; i < s.ends[begin]; i++)
+            pieces[s.order[i]] = begin;
     *count = 0;
     for (int64_t vertex = 0; vertex < graph->count; vertex++) {
         int32_t *number = &s.places[pieces[vertex]];

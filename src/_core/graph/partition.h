@@ -5,6 +5,9 @@
 
 #include "graph/weighted.h"
 
+/* A rough time for each vertex of a bisection. */
+#define GJ_BISECT_NS 500.0
+
 /* Writes 0 or 1 for each of two or more vertices. Where sizes and edges allow, each side has at
  * least a quarter of the size. */
 gj_status gj_bisect(gj_context *ctx, const gj_graph *graph, uint8_t *sides, gj_bundle *cut);

@@ -93,9 +93,8 @@ static void find_components(void *shared, gj_chunk chunk)
 }
 
 /* Drops the listed neighbours that have joined a site's component. */
-static void consult_lists(void *shared, gj_chunk chunk)
+static void consult_lists(const forest *f, gj_chunk chunk)
 {
-    const forest *f = shared;
     for (int32_t site = (int32_t)chunk.begin; site < chunk.end; site++) {
         site_state *state = &f->sites[site];
         const int32_t own = f->components[site];
@@ -123,27 +122,65 @@ static void consult_lists(void *shared, gj_chunk chunk)
     }
 }
 
-static void label_nodes(const forest *f, bool with_cores)
+/* Lists the site of the lightest known edge in each run of one component, and then a -1 if the
+ * chunk's own part of `targets` has room. */
+static void shortlist_sites(void *shared, gj_chunk chunk)
+{
+    const forest *f = shared;
+    consult_lists(f, chunk);
+    int64_t listed = chunk.begin;
+    for (int64_t site = chunk.begin; site < chunk.end;) {
+        const int32_t own = f->components[site];
+        int32_t lightest = (int32_t)site;
+        double least = INFINITY;
+        for (; site < chunk.end && f->components[site] == own; site++) {
+            lightest = f->sites[site].weight < least ? (int32_t)site : lightest;
+            least = GJ_MIN(least, f->sites[site].weight);
+        }
+        f->targets[listed] = lightest;
+        listed += least < INFINITY;
+    }
+    if (listed < chunk.end)
+        f->targets[listed] = -1;
+}
+
+GJ_INLINE void label_node(const forest *f, int64_t number)
+{
+    const gj_node *node = &f->index->tree.nodes[number];
+    const int count = node->children ? 2 : node->end - node->begin;
+    const int32_t *from =
+        node->children ? f->node_components + node->children : f->components + node->begin;
+    int32_t differences = 0;
+    for (int i = 1; i < count; i++)
+        differences |= from[i] ^ from[0];
+    f->node_components[number] = differences ? -1 : from[0];
+    if (!f->cores || f->resting >= 0)
+        return;
+    /* Only in the first round, since cores do not change. */
+    const double *cores = node->children ? f->node_cores + node->children : f->cores + node->begin;
+    double least = cores[0];
+    for (int i = 1; i < count; i++)
+        least = GJ_MIN(least, cores[i]);
+    f->node_cores[number] = least;
+}
+
+static void label_leaves(void *shared, gj_chunk chunk)
+{
+    const forest *f = shared;
+    for (int64_t number = chunk.begin; number < chunk.end; number++)
+        if (!f->index->tree.nodes[number].children)
+            label_node(f, number);
+}
+
+static gj_status label_nodes(gj_context *ctx, forest *f)
 {
     const gj_tree *tree = &f->index->tree;
-    for (int32_t number = tree->n_nodes - 1; number >= 0; number--) {
-        const gj_node *node = &tree->nodes[number];
-        const int count = node->children ? 2 : node->end - node->begin;
-        const int32_t *from =
-            node->children ? f->node_components + node->children : f->components + node->begin;
-        int32_t differences = 0;
-        for (int i = 1; i < count; i++)
-            differences |= from[i] ^ from[0];
-        f->node_components[number] = differences ? -1 : from[0];
-        if (!with_cores)
-            continue;
-        const double *cores =
-            node->children ? f->node_cores + node->children : f->cores + node->begin;
-        double least = cores[0];
-        for (int i = 1; i < count; i++)
-            least = GJ_MIN(least, cores[i]);
-        f->node_cores[number] = least;
-    }
+    const gj_plan plan = gj_plan_loop(ctx, tree->n_nodes, 15);
+    GJ_TRY(gj_run(ctx, &plan, label_leaves, f));
+    for (int32_t number = tree->n_nodes - 1; number >= 0; number--)
+        if (tree->nodes[number].children)
+            label_node(f, number);
+    return GJ_OK;
 }
 
 typedef struct {
@@ -296,10 +333,12 @@ static gj_status grow(gj_context *ctx, forest *f, gj_merges *merges)
         f->best[site] = (component_state){INFINITY, -1, 1};
     gj_plan plan = gj_plan_loop(ctx, tree->count, 4);
     for (int64_t count = tree->count, kept; count > 1; count = kept) {
-        label_nodes(f, f->cores && count == tree->count);
-        GJ_TRY(gj_run(ctx, &plan, consult_lists, f));
-        for (int32_t site = 0; site < tree->count; site++)
-            offer_edge(f, site);
+        GJ_TRY(label_nodes(ctx, f));
+        GJ_TRY(gj_run(ctx, &plan, shortlist_sites, f));
+        for (int64_t begin = 0; begin < tree->count; begin += plan.grain)
+            for (int64_t i = begin;
+                 i < GJ_MIN(begin + plan.grain, tree->count) && f->targets[i] >= 0; i++)
+                offer_edge(f, f->targets[i]);
         GJ_TRY(gj_run(ctx, &plan, flag_sites, f));
         GJ_TRY(search_in_waves(ctx, f, count));
         /* The list has room for one merge more than are to come, so for one per component. */

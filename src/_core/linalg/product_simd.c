@@ -121,10 +121,8 @@ GJ_INLINE void sweep(const gj_product *p, gj_type type, enum form form, bool upp
 {
     const int lanes = type == GJ_FLOAT32 ? VF_LANES : VD_LANES;
     gj_span ahead = p->ahead;
-    /* Adding to doubles costs more than reading a somewhat deeper strip from the next cache. */
-    const int64_t depth = form == ACCUMULATE ? 2 * DEPTH : DEPTH;
-    for (int64_t first = 0; first < p->depth; first += depth)
-        for (int64_t col = 0, last = GJ_MIN(first + depth, p->depth); col < p->cols;) {
+    for (int64_t first = 0; first < p->depth; first += DEPTH)
+        for (int64_t col = 0, last = GJ_MIN(first + DEPTH, p->depth); col < p->cols;) {
             const int64_t left = gj_ceil_div(p->cols - col, lanes);
             const int width = left >= WIDTH ? WIDTH : left >= 2 ? 2 : 1;
             const int64_t rows = upper ? GJ_MIN(p->rows, col + width * lanes) : p->rows;

@@ -187,7 +187,7 @@ gj_status gj_index_init(gj_context *ctx, gj_index *index, const gj_metric *metri
                         const gj_items *items, gj_search_algorithm algorithm, bool merges_copies)
 {
     GJ_REQUIRE(ctx, (unsigned)algorithm <= GJ_SEARCH_SCAN, "unknown algorithm %d", (int)algorithm);
-    *index = (gj_index){.sketch = NULL};
+    *index = (gj_index){.meets_many = algorithm == GJ_SEARCH_UNTILED};
     GJ_TRY(gj_space_init(ctx, &index->space, metric, items, NULL));
     index->copies.distinct = items->count;
     if (merges_copies && algorithm != GJ_SEARCH_SCAN)

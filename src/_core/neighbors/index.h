@@ -34,6 +34,7 @@ struct gj_index {
     gj_tree tree;          /* its items are the sites' first copies */
     int32_t *items_before; /* each position, and the end; null without copies */
     gj_scan scan;
+    bool meets_many; /* its searches are expected to meet a good share of the sites */
     gj_formula box_formula;
 
     gj_frame frame;

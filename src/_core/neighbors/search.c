@@ -3,12 +3,17 @@
 #include "base/sort.h"
 #include "neighbors/scan.h"
 
+enum {
+    STRETCH = 1 << 13
+};
+
 static double batch_ns(const gj_search *search)
 {
     const gj_index *index = search->index;
     const double count = (double)index->tree.count, cols = (double)index->tree.cols;
     if (index->scan == GJ_BY_PACKETS)
-        return 300 + cols * fmin(count, 60 * cols * cols) / 2;
+        return 300 +
+               cols * fmin(count, 60 * cols * cols + (index->meets_many ? count / 16 : 0)) / 2;
     return (double)search->lanes *
            (100 + count * index->space.pair_ns / (index->scan == GJ_BY_TILES ? 16 : 1));
 }
@@ -92,10 +97,11 @@ gj_status gj_search_init(gj_context *ctx, gj_search *search, const gj_index *ind
                          queries ? search->space : &index->space, search->lanes));
     GJ_ALLOC(ctx, search->chosen, search->count);
     GJ_ALLOC(ctx, search->starts, search->count + 1);
+    GJ_ALLOC(ctx, search->stretches, gj_ceil_div(search->count, STRETCH));
     if (queries && index->tree.cols && search->count > 1)
         GJ_TRY(sort_queries(ctx, search));
     gj_search_choose(search, NULL);
-    return GJ_OK;
+    return search->status;
 }
 
 static int32_t end_of_district(const gj_tree *tree, int32_t position, int64_t size)
@@ -106,42 +112,82 @@ static int32_t end_of_district(const gj_tree *tree, int32_t position, int64_t si
     return node->end;
 }
 
+typedef struct {
+    const gj_search *search;
+    const bool *wanted;
+    int64_t district;
+} choice_job;
+
+static int32_t query_at(const gj_search *search, int64_t i)
+{
+    return search->order ? search->order[i] : (int32_t)i;
+}
+
+static void count_wanted(void *shared, gj_chunk chunk)
+{
+    const choice_job *job = shared;
+    int32_t count = job->wanted ? 0 : (int32_t)(chunk.end - chunk.begin);
+    for (int64_t i = chunk.begin; job->wanted && i < chunk.end; i++)
+        count += job->wanted[query_at(job->search, i)];
+    job->search->stretches[chunk.index].count = count;
+}
+
 /* A batch stays within one district, a subtree, since lanes that lie far apart gain nothing from
  * walking together, and meet their sites in a bad order. */
-void gj_search_choose(gj_search *search, const bool *wanted)
+static void form_batches(void *shared, gj_chunk chunk)
+{
+    const choice_job *job = shared;
+    const gj_search search = *job->search;
+    const bool *wanted = job->wanted, placed = search.homes || !search.space;
+    gj_stretch *own = &search.stretches[chunk.index];
+    int32_t next = own->first, *start = search.starts + own->first;
+    for (int64_t i = chunk.begin, last = own->first + own->count; next < last;) {
+        while (wanted && !wanted[query_at(&search, i)])
+            i++;
+        const int64_t end =
+            placed ? end_of_district(&search.index->tree,
+                                     search.homes ? search.homes[i] : (int32_t)i, job->district)
+                   : INT32_MAX;
+        int64_t first = next;
+        for (; next < last && (search.homes ? search.homes[i] : i) < end; i++) {
+            const int32_t query = search.chosen[next] = query_at(&search, i);
+            next += !wanted || wanted[query];
+        }
+        for (; first < next; first += search.lanes)
+            *start++ = (int32_t)first;
+    }
+    own->batches = (int32_t)(start - search.starts) - own->first;
+}
+
+static gj_status choose(gj_context *ctx, gj_search *search, const bool *wanted)
 {
     const gj_index *index = search->index;
-    int64_t count = wanted ? 0 : search->count, size = index->tree.count;
-    for (int64_t i = 0; wanted && i < search->count; i++)
-        count += wanted[i];
+    const gj_plan plan = gj_plan_chunks(ctx, search->count, STRETCH, 1.5);
+    choice_job job = {search, wanted, index->tree.count};
+    int32_t count = 0;
+    GJ_TRY(gj_run(ctx, &plan, count_wanted, &job));
+    for (int64_t i = 0; i < plan.chunks; count += search->stretches[i++].count)
+        search->stretches[i].first = count;
     const int64_t sparsity = index->tree.count / GJ_MAX(count, 1);
     if (index->scan == GJ_BY_PACKETS)
-        size = 64 * gj_clamp(sparsity, 1, 16);
+        job.district = 64 * gj_clamp(sparsity, 1, 16);
     else if (index->scan == GJ_BY_TILES)
-        size = 2048 * GJ_MAX(sparsity, 1);
-    search->batches = search->skipped_step = count = 0;
-    search->step = 1;
-    for (int64_t i = 0; i < search->count;) {
-        if (wanted && !search->order && !wanted[i]) {
-            const bool *next = memchr(wanted + i, true, (size_t)(search->count - i));
-            i = next ? next - wanted : search->count;
-            continue;
-        }
-        const bool placed = search->homes || !search->space;
-        const int64_t end =
-            placed
-                ? end_of_district(&index->tree, search->homes ? search->homes[i] : (int32_t)i, size)
-                : INT32_MAX;
-        int64_t first = count;
-        for (; i < search->count && (search->homes ? search->homes[i] : i) < end; i++) {
-            const int32_t query = search->order ? search->order[i] : (int32_t)i;
-            search->chosen[count] = query;
-            count += !wanted || wanted[query];
-        }
-        for (; first < count; first += search->lanes)
-            search->starts[search->batches++] = (int32_t)first;
+        job.district = 2048 * GJ_MAX(sparsity, 1);
+    GJ_TRY(gj_run(ctx, &plan, form_batches, &job));
+    for (const gj_stretch *own = search->stretches; own < search->stretches + plan.chunks; own++) {
+        memmove(search->starts + search->batches, search->starts + own->first,
+                (size_t)own->batches * sizeof *search->starts);
+        search->batches += own->batches;
     }
-    search->starts[search->batches] = (int32_t)count;
+    search->starts[search->batches] = count;
+    return GJ_OK;
+}
+
+void gj_search_choose(gj_search *search, const bool *wanted)
+{
+    search->batches = search->skipped_step = 0;
+    search->step = 1;
+    search->status = choose(search->walks->ctx, search, wanted);
 }
 
 static void run_batches(void *shared, gj_chunk chunk)
@@ -166,6 +212,7 @@ static void run_batches(void *shared, gj_chunk chunk)
 
 gj_status gj_search_run(gj_context *ctx, gj_search *search, void (*visit)(gj_walk *walk), void *job)
 {
+    GJ_TRY(search->status);
     const double ns = batch_ns(search);
     /* A walk's cost is unknown, and one of a packet cannot be cancelled, so chunks stay small. */
     gj_plan plan = gj_plan_chunks(ctx, gj_ceil_div(search->batches, search->step),

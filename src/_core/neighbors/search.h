@@ -60,12 +60,19 @@ struct gj_walk {
     gj_hit *hits;
 };
 
+/* The chosen queries among a fixed run of them, which one task forms into batches. */
+typedef struct {
+    int32_t first, count, batches;
+} gj_stretch;
+
 typedef struct {
     const gj_index *index;
     gj_space *space; /* null when the queries are the sites */
     int64_t count, lanes;
     int32_t *order, *homes; /* all the queries, sorted by a position that each lies near */
     int32_t *chosen, *starts;
+    gj_stretch *stretches;
+    gj_status status; /* of the last choice, which the next run passes on */
     int64_t batches;
     int64_t step, skipped_step; /* a run takes the batches at multiples of one but not the other */
     int workers;

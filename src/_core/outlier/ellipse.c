@@ -4,7 +4,8 @@
 #include "base/sort.h"
 
 enum {
-    BLOCK = GJ_PROJECTED_ROWS
+    BLOCK = GJ_PROJECTED_ROWS,
+    MOST_GROUPS = 64
 };
 
 gj_status gj_ellipse_init(gj_context *ctx, gj_ellipse *ellipse, int64_t cols)
@@ -28,8 +29,9 @@ gj_status gj_fitter_init(gj_fitter *f)
     for (int64_t j = 0; j < cols; j++)
         f->projector.scales[j] = 1;
     f->workers = f->shared ? gj_plan_chunks(ctx, rows, 1, row_ns(f)).workers : 1;
-    f->groups =
-        f->shared ? gj_clamp(GJ_MIN(rows / 1024, (2 << 20) / (cols * cols)), 2, 64) & -2 : 1;
+    f->groups = f->shared
+                    ? gj_clamp(GJ_MIN(rows / 1024, (2 << 20) / (cols * cols)), 2, MOST_GROUPS) & -2
+                    : 1;
     GJ_ALLOC(ctx, f->blocks, f->workers * gj_projector_scratch(&f->projector));
     GJ_ALLOC(ctx, f->partials, f->groups * (cols + 1) * f->projector.stride);
     GJ_ALLOC(ctx, f->ridged, cols * cols);
@@ -47,17 +49,21 @@ typedef struct {
     int64_t count;
 } pass;
 
-static gj_status run_pass(gj_fitter *f, int64_t count, void (*task)(void *, gj_chunk))
+static gj_status run_groups(gj_fitter *f, double nanoseconds, void (*task)(void *, gj_chunk),
+                            void *job)
 {
-    pass job = {f, count};
     if (!f->shared) {
-        task(&job, (gj_chunk){.end = 1});
+        task(job, (gj_chunk){.end = 1});
         return f->ctx->stop;
     }
-    gj_plan plan =
-        gj_plan_chunks(f->ctx, f->groups, 1, row_ns(f) * (double)count / (double)f->groups);
+    gj_plan plan = gj_plan_chunks(f->ctx, f->groups, 1, nanoseconds / (double)f->groups);
     plan.workers = GJ_MIN(plan.workers, f->workers);
-    return gj_run(f->ctx, &plan, task, &job);
+    return gj_run(f->ctx, &plan, task, job);
+}
+
+static gj_status run_pass(gj_fitter *f, int64_t count, void (*task)(void *, gj_chunk))
+{
+    return run_groups(f, row_ns(f) * (double)count, task, &(pass){f, count});
 }
 
 /* Moves `window` to the next block of the chunk's group, unless there is none. */
@@ -155,45 +161,93 @@ gj_status gj_measure_rows(gj_fitter *f, const gj_ellipse *ellipse)
     return run_pass(f, f->x.rows, measure_group);
 }
 
-/* A sample brackets the value, so that only the rows near it need be ranked. */
-static double distance_at(gj_fitter *f, int64_t rank, int64_t *fewer)
+/* By group of rows: how many distances are below `low`, and how many from there to `high`. */
+typedef struct {
+    const gj_fitter *fitter;
+    double low, high;
+    int64_t below[MOST_GROUPS], inside[MOST_GROUPS], taken[MOST_GROUPS];
+} bracket;
+
+static int64_t first_row_of(const gj_fitter *f, int64_t group)
 {
-    const int64_t rows = f->x.rows, sample = 1024, margin = 64, middle = rank * sample / rows;
-    const double *distances = f->distances;
-    double *ranked = f->ranked, low = -INFINITY, high = INFINITY;
-    if (rows >= 8 * sample) {
-        for (int64_t i = 0; i < sample; i++)
-            ranked[i] = distances[i * rows / sample];
-        low = middle >= margin ? gj_select(ranked, sample, middle - margin) : low;
-        high = middle + margin < sample ? gj_select(ranked, sample, middle + margin) : high;
+    return group * f->x.rows / f->groups;
+}
+
+/* Also lists those inside, in the group's own part of `ranked`. */
+static void count_group(void *shared, gj_chunk chunk)
+{
+    bracket *b = shared;
+    const gj_fitter *f = b->fitter;
+    const int64_t first = first_row_of(f, chunk.index), end = first_row_of(f, chunk.index + 1);
+    const double low = b->low, high = b->high, *distances = f->distances;
+    double *ranked = f->ranked + first;
+    int64_t below = 0, inside = 0;
+    for (int64_t i = first; i < end; i++) {
+        ranked[inside] = distances[i];
+        below += distances[i] < low;
+        inside += (distances[i] >= low) & (distances[i] <= high);
     }
-    for (;; low = -INFINITY, high = INFINITY) {
-        int64_t below = 0, inside = 0;
-        for (int64_t i = 0; i < rows; i++) {
-            ranked[inside] = distances[i];
-            below += distances[i] < low;
-            inside += (distances[i] >= low) & (distances[i] <= high);
-        }
-        if (rank < below || rank >= below + inside)
-            continue;
-        const double value = gj_select(ranked, inside, rank - below);
-        for (int64_t i = 0; i < inside; i++)
-            below += ranked[i] < value;
-        *fewer = below;
-        return value;
+    b->below[chunk.index] = below;
+    b->inside[chunk.index] = inside;
+}
+
+static void choose_in_group(void *shared, gj_chunk chunk)
+{
+    const bracket *b = shared;
+    const gj_fitter *f = b->fitter;
+    const double limit = b->low, *distances = f->distances;
+    int64_t ties = b->inside[chunk.index], *next = f->chosen + b->taken[chunk.index];
+    const int64_t *const end = next + b->below[chunk.index] + ties;
+    for (int64_t i = first_row_of(f, chunk.index); next < end; i++) {
+        *next = i;
+        next += distances[i] < limit;
+        if (GJ_UNLIKELY(distances[i] == limit) && ties-- > 0)
+            next++;
     }
 }
 
-void gj_choose_nearest(gj_fitter *f, int64_t count)
+/* Closes the bracket on the distance of that rank. A sample comes first, so that only the rows near
+ * it need be ranked. */
+static gj_status close_on(gj_fitter *f, int64_t rank, bracket *b)
 {
-    int64_t fewer, taken = 0, *chosen = f->chosen;
-    const double limit = distance_at(f, count - 1, &fewer), *distances = f->distances;
-    for (int64_t i = 0, rows = f->x.rows, ties = count - fewer; i < rows; i++) {
-        chosen[taken] = i;
-        taken += distances[i] < limit;
-        if (GJ_UNLIKELY(distances[i] == limit) && ties-- > 0)
-            taken++;
+    const int64_t rows = f->x.rows, sample = 1024, margin = 64, middle = rank * sample / rows;
+    double *ranked = f->ranked;
+    if (rows >= 8 * sample) {
+        for (int64_t i = 0; i < sample; i++)
+            ranked[i] = f->distances[i * rows / sample];
+        b->low = middle >= margin ? gj_select(ranked, sample, middle - margin) : b->low;
+        b->high = middle + margin < sample ? gj_select(ranked, sample, middle + margin) : b->high;
     }
+    for (;; b->low = -INFINITY, b->high = INFINITY) {
+        GJ_TRY(run_groups(f, (double)rows, count_group, b));
+        int64_t below = 0, inside = 0;
+        for (int64_t group = 0; group < f->groups; inside += b->inside[group++]) {
+            below += b->below[group];
+            memmove(ranked + inside, ranked + first_row_of(f, group),
+                    (size_t)b->inside[group] * sizeof *ranked);
+        }
+        if (rank >= below && rank < below + inside) {
+            b->low = b->high = gj_select(ranked, inside, rank - below);
+            return run_groups(f, (double)rows, count_group, b);
+        }
+    }
+}
+
+/* Chooses the rows of the `count` least distances, in rising order of row. */
+static gj_status choose_nearest(gj_fitter *f, int64_t count)
+{
+    bracket b;
+    b.fitter = f, b.low = -INFINITY, b.high = INFINITY;
+    GJ_TRY(close_on(f, count - 1, &b));
+    int64_t ties = count;
+    for (int64_t group = 0; group < f->groups; group++)
+        ties -= b.below[group];
+    for (int64_t group = 0, taken = 0; group < f->groups; group++) {
+        ties -= b.inside[group] = GJ_MIN(b.inside[group], ties);
+        b.taken[group] = taken;
+        taken += b.below[group] + b.inside[group];
+    }
+    return run_groups(f, (double)f->x.rows, choose_in_group, &b);
 }
 
 gj_status gj_concentrate(gj_fitter *f, int64_t count, int steps, gj_ellipse *ellipse)
@@ -203,7 +257,7 @@ gj_status gj_concentrate(gj_fitter *f, int64_t count, int steps, gj_ellipse *ell
     for (int step = 0; step < steps && !ellipse->settled; step++) {
         const double before = ellipse->log_volume;
         GJ_TRY(gj_measure_rows(f, ellipse));
-        gj_choose_nearest(f, count);
+        GJ_TRY(choose_nearest(f, count));
         GJ_TRY(gj_fit_chosen(f, count, ellipse));
         gj_factor_ellipse(f, ellipse);
         /* The first step may come from other rows, whose volume says nothing of these. */

@@ -41,9 +41,6 @@ void gj_factor_ellipse(gj_fitter *fitter, gj_ellipse *ellipse);
 /* The squared distances of all rows from the ellipse that was factored last. */
 gj_status gj_measure_rows(gj_fitter *fitter, const gj_ellipse *ellipse);
 
-/* Chooses the rows of the `count` least distances, in rising order of row. */
-void gj_choose_nearest(gj_fitter *fitter, int64_t count);
-
 /* Up to `steps` steps, each of which keeps `count` rows. Ends with the result factored. */
 gj_status gj_concentrate(gj_fitter *fitter, int64_t count, int steps, gj_ellipse *ellipse);
 

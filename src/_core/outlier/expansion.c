@@ -98,6 +98,21 @@ static gj_row vector_at(const group_job *job, int64_t v)
     return gj_row_of(job->pass->source, number_at(job->pass->vectors, job->first + v));
 }
 
+/* Dense vectors go a cache line of them at a time. The last is repeated to fill its line. */
+static void write_line(const group_job *job, int64_t first)
+{
+    const gj_expansion *e = job->expansion;
+    const gj_type type = job->pass->source->type;
+    const int64_t cols = job->pass->source->cols, stride = e->stride;
+    const void *rows[LINE];
+    for (int v = 0; v < LINE; v++)
+        rows[v] = vector_at(job, GJ_MIN(first + v, e->count - 1)).values;
+    double *restrict line = e->values + first;
+    for (int64_t p = 0; p < cols; p++, line += stride)
+        for (int v = 0; v < LINE; v++)
+            line[v] = gj_value(rows[v], type, p);
+}
+
 /* Only what the vectors store is written or, with `erasing`, set back to zero. */
 static void write_group(const group_job *job, bool erasing)
 {
@@ -108,8 +123,8 @@ static void write_group(const group_job *job, bool erasing)
         double *const column = e->values + v;
         const int64_t stride = e->stride;
         const gj_type type = source->type;
-        for (int64_t p = 0; !row.columns && p < row.count; p++)
-            column[p * stride] = gj_value(row.values, type, p);
+        if (!row.columns && v % LINE == 0)
+            write_line(job, v);
         for (int64_t p = 0; row.columns && p < row.count; p++)
             column[row.columns[p] * stride] = erasing ? 0 : gj_value(row.values, type, p);
         e->lengths[v] = e->x->indptr && !erasing ? squared_length(row, source->type) : 0;

@@ -6,7 +6,7 @@
 
 enum {
     BAND = 1024,
-    BLOCK = 192,
+    BLOCK = 128,
     MOST_GROUPS = 64
 };
 

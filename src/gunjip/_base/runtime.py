@@ -1,9 +1,9 @@
 """Threads, progress bars and seeds for one call into the core."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from gunjip import _core
 from gunjip._base import rules
 
+_A = TypeVar("_A")
+_B = TypeVar("_B")
 SAMPLING_RULES = {"n_samples": rules.integer(1), "random_state": rules.RANDOM_STATE}
 _MOST_THREADS = 1024
 _thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
@@ -49,6 +51,18 @@ def thread_count(n_jobs: int | None) -> int:
 def inherited_threads(n_jobs: int | None) -> AbstractContextManager[None]:
     """Holds the estimators that another one calls to its `n_jobs`."""
     return nullcontext() if n_jobs is None else threads(thread_count(n_jobs))
+
+
+def mapped(function: Callable[[_A], _B], items: Iterable[_A], n_jobs: int | None) -> list[_B]:
+    """On several threads, for work that releases the GIL."""
+    items = list(items)
+    workers = len(items) > 1 and min(thread_count(n_jobs) or _core.available_threads(), len(items))
+    if workers < 2:
+        return [function(item) for item in items]
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(function, items))
 
 
 class ProgressBar:

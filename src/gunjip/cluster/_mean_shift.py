@@ -60,15 +60,15 @@ def estimate_bandwidth(
                     runtime.numpy_generator(random_state).permutation(items.count)[:n_samples]
                 ]
             )
-        rank, step, total = (
-            max(int(items.count * quantile), 1) - 1,
-            max(2**19 // items.count, 16),
-            0.0,
-        )
-        for first in range(0, items.count, step):
-            table = table_of(ctx, space, space.read(items.source[first : first + step]), items)
-            table.partition(rank, axis=1)
-            total += table[:, rank].sum()
+    rank, step = max(int(items.count * quantile), 1) - 1, max(2**18 // items.count, 64)
+
+    def total_from(first: int) -> float:
+        with runtime.context(1) as alone:
+            table = table_of(alone, space, space.read(items.source[first : first + step]), items)
+        table.partition(rank, axis=1)
+        return float(table[:, rank].sum(dtype=np.float64))
+
+    total = sum(runtime.mapped(total_from, range(0, items.count, step), n_jobs))
     return items.dtype.type(total / items.count)
 
 

@@ -2,13 +2,11 @@
 
 import math
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gunjip import _core
 from gunjip._base import rules, runtime
 from gunjip._base.roles import Transformer
 from gunjip.workflows._columns import Column, RawTable, in_natural_order, mean_and_deviation
@@ -157,12 +155,7 @@ class TableEncoder(Transformer):
             for own in places:
                 block.reshape(-1)[(row_starts + own[rows])[own[rows] >= 0]] = 1
 
-        if table.n_rows <= step:
-            fill(0)
-        else:
-            workers = runtime.thread_count(self.n_jobs) or _core.available_threads()
-            with ThreadPoolExecutor(workers) as pool:
-                list(pool.map(fill, range(0, table.n_rows, step)))
+        runtime.mapped(fill, range(0, table.n_rows, step), self.n_jobs)
         return encoded
 
     def _n_outputs(self) -> int:

@@ -1,4 +1,5 @@
 /* From a linkage to HDBSCAN's condensed tree, its selected clusters and its scores. */
+#include "base/parallel.h"
 #include "graph/dendrogram.h"
 
 typedef struct {
@@ -118,6 +119,30 @@ static int64_t select_clusters(const condenser *c)
     return labels;
 }
 
+typedef struct {
+    condenser tree;
+    double root_level;
+    gj_hdbscan_result *out;
+} score_job;
+
+static void score_items(void *shared, gj_chunk chunk)
+{
+    const score_job *job = shared;
+    const condenser c = job->tree;
+    const int64_t n = c.n;
+    gj_hdbscan_result *out = job->out;
+    for (int64_t item = chunk.begin; item < chunk.end; item++) {
+        const cluster *own = &c.clusters[c.rows[item].parent - n],
+                      *owner = &c.clusters[GJ_MAX(own->owner, 0)];
+        const double level = c.rows[item].level;
+        const bool noise =
+            !out->n_clusters || own->owner < 0 || (own->owner == 0 && level < job->root_level);
+        out->labels[item] = noise ? -1 : owner->label;
+        out->probabilities[item] = noise ? 0 : level >= owner->death ? 1 : level / owner->death;
+        out->outlier_scores[item] = level >= own->densest ? 0 : 1 - level / own->densest;
+    }
+}
+
 static gj_status hdbscan(gj_context *ctx, const double *linkage, int64_t n,
                          const gj_hdbscan_options *options, gj_hdbscan_result *out)
 {
@@ -141,17 +166,8 @@ static gj_status hdbscan(gj_context *ctx, const double *linkage, int64_t n,
         if (c.clusters[i].label >= 0)
             out->reaches[c.clusters[i].label] =
                 1 / (i ? fmax(c.clusters[i].birth, c.clusters[i].loosest / 2) : root_level);
-    for (int64_t item = 0; item < n; item++) {
-        const cluster *own = &c.clusters[c.rows[item].parent - n],
-                      *owner = &c.clusters[GJ_MAX(own->owner, 0)];
-        const double level = c.rows[item].level;
-        const bool noise =
-            !out->n_clusters || own->owner < 0 || (own->owner == 0 && level < root_level);
-        out->labels[item] = noise ? -1 : owner->label;
-        out->probabilities[item] = noise ? 0 : level >= owner->death ? 1 : level / owner->death;
-        out->outlier_scores[item] = level >= own->densest ? 0 : 1 - level / own->densest;
-    }
-    return GJ_OK;
+    const gj_plan plan = gj_plan_loop(ctx, n, 6);
+    return gj_run(ctx, &plan, score_items, &(score_job){c, root_level, out});
 }
 
 gj_status gj_hdbscan(gj_context *ctx, const double *linkage, int64_t n,

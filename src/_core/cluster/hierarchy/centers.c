@@ -51,14 +51,44 @@ void gj_merge_centers(gj_agglomeration *state, double *centers, int64_t cols, in
     state->sizes[a] += state->sizes[b];
 }
 
+typedef struct {
+    const center_set *set;
+    const int32_t *clusters;
+    double *rows;
+} list_job;
+
+static void copy_centers(void *shared, gj_chunk chunk)
+{
+    const list_job *job = shared;
+    const int64_t cols = job->set->cols;
+    for (int64_t i = chunk.begin; i < chunk.end; i++)
+        GJ_COPY(job->rows + i * cols, job->set->centers + job->clusters[i] * cols, cols);
+}
+
 static gj_status gather(center_set *set, const int32_t *clusters, int64_t count, gj_items *items)
 {
-    double *rows;
-    GJ_ALLOC(set->ctx, rows, count * set->cols);
-    for (int64_t i = 0; i < count; i++)
-        GJ_COPY(rows + i * set->cols, set->centers + clusters[i] * set->cols, set->cols);
-    *items = gj_rows(gj_dense(rows, GJ_FLOAT64, count, set->cols));
-    return GJ_OK;
+    list_job job = {set, clusters, NULL};
+    GJ_ALLOC(set->ctx, job.rows, count * set->cols);
+    *items = gj_rows(gj_dense(job.rows, GJ_FLOAT64, count, set->cols));
+    const gj_plan plan = gj_plan_loop(set->ctx, count, 5 + (double)set->cols / 2);
+    return gj_run(set->ctx, &plan, copy_centers, &job);
+}
+
+static void note_leaves(void *shared, gj_chunk chunk)
+{
+    const list_job *job = shared;
+    const center_set *set = job->set;
+    const gj_tree *tree = &set->index.tree;
+    for (int64_t number = chunk.begin; number < chunk.end; number++) {
+        const gj_node *node = &tree->nodes[number];
+        double least = INFINITY;
+        for (int32_t position = node->begin; !node->children && position < node->end; position++) {
+            const int32_t cluster = set->indexed[position] = job->clusters[tree->items[position]];
+            set->positions[cluster] = position;
+            least = GJ_MIN(least, set->state->sizes[cluster]);
+        }
+        set->node_inverses[number] = 1 / least;
+    }
 }
 
 static gj_status rebuild(center_set *set)
@@ -69,25 +99,19 @@ static gj_status rebuild(center_set *set)
     for (int64_t i = 0; i < set->n_recent; i++)
         count += set->versions[living[count] = living[i]] >= 0;
     for (int64_t position = 0; position < tree->count; position++)
-        if (set->indexed[position] >= 0)
-            living[count++] = set->indexed[position];
+        count += (living[count] = set->indexed[position]) >= 0;
     gj_release(ctx, set->before_index, GJ_OK);
     gj_items items;
     GJ_TRY(gather(set, living, count, &items));
     GJ_TRY(gj_index_init(ctx, &set->index, &(gj_metric){.kind = GJ_SQEUCLIDEAN}, &items,
                          GJ_SEARCH_AUTO, false));
     GJ_ALLOC(ctx, set->node_inverses, tree->n_nodes);
-    for (int32_t position = 0; position < count; position++)
-        set->positions[set->indexed[position] = living[tree->items[position]]] = position;
-    for (int32_t number = tree->n_nodes - 1; number >= 0; number--) {
-        const gj_node *node = &tree->nodes[number];
-        double least = INFINITY, *inverses = set->node_inverses;
-        for (int32_t position = node->begin; !node->children && position < node->end; position++)
-            least = GJ_MIN(least, set->state->sizes[set->indexed[position]]);
-        inverses[number] = node->children
-                               ? fmax(inverses[node->children], inverses[node->children + 1])
-                               : 1 / least;
-    }
+    const gj_plan plan = gj_plan_loop(ctx, tree->n_nodes, 40);
+    GJ_TRY(gj_run(ctx, &plan, note_leaves, &(list_job){set, living, NULL}));
+    double *inverses = set->node_inverses;
+    for (int32_t number = tree->n_nodes - 1, children; number >= 0; number--)
+        if ((children = tree->nodes[number].children))
+            inverses[number] = GJ_MAX(inverses[children], inverses[children + 1]);
     set->n_recent = 0;
     set->scanned = 0;
     return GJ_OK;

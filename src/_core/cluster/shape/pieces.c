@@ -3,6 +3,7 @@
  * (closeness). */
 #include "cluster/shape/pieces.h"
 
+#include "base/parallel.h"
 #include "graph/partition.h"
 
 typedef struct {
@@ -12,27 +13,38 @@ typedef struct {
     int32_t *firsts, *next; /* each cluster's vertices, rising, to a -1 */
     gj_bundle *cuts;
     double *sizes, *cut_sizes; /* now, and at the cut */
-    int32_t *members, *places;
-    uint8_t *sides;
+    int32_t *places;           /* for each worker */
 } merger;
 
 /* A cluster that has no edges to cut keeps the cut that it had. */
-static gj_status cut_through(const merger *m, int32_t cluster)
+static gj_status cut_through(gj_context *ctx, const merger *m, int32_t cluster, int worker)
 {
-    gj_mark mark = gj_here(m->ctx);
+    gj_mark mark = gj_here(ctx);
     gj_graph inside;
     gj_bundle cut;
+    int32_t *members;
+    uint8_t *sides;
     int64_t count = 0;
+    GJ_ALLOC(ctx, members, (int64_t)fmin(m->sizes[cluster], (double)m->graph->count));
     for (int32_t vertex = m->firsts[cluster]; vertex >= 0; vertex = m->next[vertex])
-        m->members[count++] = vertex;
+        members[count++] = vertex;
     m->cut_sizes[cluster] = m->sizes[cluster];
     if (count < 2)
-        return GJ_OK;
-    GJ_TRY(gj_graph_among(m->ctx, m->graph, m->members, count, m->places, &inside));
-    GJ_TRY(gj_bisect(m->ctx, &inside, m->sides, &cut));
+        return gj_release(ctx, mark, GJ_OK);
+    GJ_ALLOC(ctx, sides, count);
+    GJ_TRY(gj_graph_among(ctx, m->graph, members, count, m->places + worker * m->graph->count,
+                          &inside));
+    GJ_TRY(gj_bisect(ctx, &inside, sides, &cut));
     if (cut.weight > 0)
         m->cuts[cluster] = cut;
-    return gj_release(m->ctx, mark, GJ_OK);
+    return gj_release(ctx, mark, GJ_OK);
+}
+
+static gj_status cut_piece(gj_context *ctx, void *shared, gj_chunk chunk)
+{
+    const merger *m = shared;
+    m->cuts[chunk.index] = (gj_bundle){1, 1};
+    return cut_through(ctx, m, (int32_t)chunk.index, chunk.worker);
 }
 
 static double minus_similarity(const void *state, int32_t a, int32_t b, gj_bundle between)
@@ -62,32 +74,28 @@ static gj_status merge(void *state, int32_t a, int32_t b)
     m->cut_sizes[a] = m->cut_sizes[larger];
     m->sizes[a] += m->sizes[b];
     /* Thousands of specks may join one cluster, and none of them moves its cut. */
-    return m->sizes[a] > m->cut_sizes[a] * (1 + 0x1p-9) ? cut_through(m, a) : GJ_OK;
+    return m->sizes[a] > m->cut_sizes[a] * (1 + 0x1p-9) ? cut_through(m->ctx, m, a, 0) : GJ_OK;
 }
 
 gj_status gj_merge_pieces(gj_context *ctx, const gj_graph *graph, const int32_t *pieces,
                           gj_graph *between, double alpha, gj_merges *merges)
 {
     merger m = {ctx, graph, .alpha = alpha};
+    const gj_plan plan = gj_plan_chunks(
+        ctx, between->count, 1, GJ_BISECT_NS * (double)graph->count / (double)between->count);
     GJ_ALLOC(ctx, m.firsts, between->count);
     GJ_ALLOC(ctx, m.next, graph->count);
     GJ_ALLOC(ctx, m.cut_sizes, between->count);
-    GJ_ALLOC(ctx, m.members, graph->count);
-    GJ_ALLOC(ctx, m.places, graph->count);
-    GJ_ALLOC(ctx, m.sides, graph->count);
+    GJ_ALLOC(ctx, m.places, plan.workers * graph->count);
     GJ_ALLOC(ctx, m.cuts, between->count);
     GJ_ALLOC_ZEROS(ctx, m.sizes, between->count);
     memset(m.firsts, 0xff, (size_t)between->count * sizeof *m.firsts);
-    memset(m.places, 0xff, (size_t)graph->count * sizeof *m.places);
+    memset(m.places, 0xff, (size_t)(plan.workers * graph->count) * sizeof *m.places);
     for (int32_t vertex = (int32_t)graph->count - 1; vertex >= 0; vertex--) {
         m.sizes[pieces[vertex]] += gj_size_of(graph, vertex);
         m.next[vertex] = m.firsts[pieces[vertex]];
         m.firsts[pieces[vertex]] = vertex;
     }
-    for (int32_t piece = 0; piece < between->count; piece++) {
-        m.cuts[piece] = (gj_bundle){1, 1};
-        GJ_TRY(cut_through(&m, piece));
-        GJ_TRY(gj_poll(ctx));
-    }
+    GJ_TRY(gj_run_apart(ctx, &plan, cut_piece, &m));
     return gj_merge_along_edges(ctx, between, &(gj_edge_rule){minus_similarity, merge, &m}, merges);
 }
