@@ -75,6 +75,7 @@ FORMS = {
         {"a": "int32", "b": object, "c": "category"}
     ),
     "polars": lambda X: pl.DataFrame(X, schema=NAMES).cast({"a": pl.Int32, "b": pl.Decimal(9, 2)}),
+    "pandas_sparse": lambda X: pd.DataFrame(X, columns=NAMES).astype({"b": pd.SparseDtype(float)}),
     "arrow": lambda X: pa.table(dict(zip(NAMES, X.T, strict=True))),
 }
 

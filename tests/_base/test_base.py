@@ -109,3 +109,11 @@ def test_a_misspelt_instruction_set_is_refused(monkeypatch):
     monkeypatch.setenv("GUNJIP_SIMD", "avx3")
     with pytest.raises(ValueError, match="GUNJIP_SIMD"):
         gunjip.KMeans(1).fit([[0.0]])
+
+
+def test_methods_take_counts_of_one_byte():
+    X, k = np.random.default_rng(0).random((300, 2)), np.uint8(200)
+    assert gunjip.KDTree(X).query(X, k)[1].shape == (300, 200)
+    assert gunjip.ClusterIndex(3).fit(X).search(X, k)[1].shape == (300, 200)
+    assert gunjip.AgglomerativeClustering().fit(X).cut(k).max() == 199
+    assert gunjip.KernelDensity().fit(X).sample(k).shape == (200, 2)

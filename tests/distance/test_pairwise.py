@@ -146,6 +146,17 @@ def test_gower_reads_a_mixed_table_in_any_form(X, params):
     assert_allclose(pairwise_distances(X, metric="gower", **params)[0], FROM_FIRST)
 
 
+def test_gower_reads_a_sparse_pandas_column_as_numbers():
+    frame = pd.DataFrame({"a": pd.arrays.SparseArray([0, 1, 4])})
+    assert_allclose(pairwise_distances(frame, metric="gower")[0], [0, 0.25, 1])
+    assert isinstance(frame["a"].dtype, pd.SparseDtype)
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+def test_the_rows_of_a_numpy_matrix_are_series():
+    assert pairwise_distances(np.matrix([[0, 1, 2], [0, 0, 1]]), metric="dtw")[0, 1] == 1
+
+
 def test_gower_takes_dates_ranks_and_unordered_categories():
     columns = {
         "day": pd.to_datetime(["2020-01-01", "2020-01-02", "2020-01-05"]),
@@ -155,6 +166,9 @@ def test_gower_takes_dates_ranks_and_unordered_categories():
     frame = pd.DataFrame(columns)
     for X in (
         frame.astype({"colour": "category"}),
+        frame.assign(day=frame["day"].dt.date),
+        frame.assign(day=frame["day"].dt.to_period("D")),
+        pa.RecordBatch.from_pandas(frame),
         pl.from_pandas(frame).cast({"colour": pl.Categorical}),
     ):
         found = pairwise_distances(X, metric="gower", kinds={"rank": "ordinal"})

@@ -169,3 +169,39 @@ def test_noise_and_gaps_are_described():
     text = repr(gunjip.profile_clusters([[1.0], [2.0], [np.nan], [np.nan]], [0, 0, -1, -1]))
     assert text.startswith("Noise (-1): 2 rows (50%)")
     assert text.splitlines()[1].split() == ["x0", "is", "missing", "100%", "50%"]
+
+
+def gower(table):
+    return gunjip.pairwise_distances(table, metric="gower")
+
+
+USES = [gower, lambda table: gunjip.TableEncoder().fit_transform(table)]
+
+
+@pytest.mark.parametrize("use", USES)
+@pytest.mark.parametrize("mark", ["NA", " NA", "", "?"])
+def test_digits_among_marks_for_gaps_are_numbers(use, mark):
+    held, clean = (
+        pl.DataFrame({"mass": mass, "age": [1, 2, 3, 5]})
+        for mass in (["3.5", mark, "4", "9"], [3.5, None, 4.0, 9.0])
+    )
+    assert_allclose(use(held), use(clean))
+
+
+@pytest.mark.parametrize("use", USES)
+def test_numbers_do_not_become_categories_in_silence(use):
+    for form in ("{:,}", "${}", "{} g"):
+        with pytest.warns(UserWarning, match="'mass'.* taken for categories"):
+            use(pd.DataFrame({"mass": [form.format(m) for m in range(3000, 3030)], "age": 1}))
+    with pytest.raises(ValueError, match=r"#DIV/0!.* row 30"):
+        use(pd.DataFrame({"mass": [*map(str, range(30)), "#DIV/0!"], "age": 1}))
+
+
+def test_under_hamming_a_dash_is_a_character():
+    assert gunjip.pairwise_distances(["1-2", "1.2", "132"], metric="hamming")[0, 1] == 1 / 3
+
+
+@pytest.mark.parametrize("use", USES)
+def test_an_ordered_arrow_column_is_ranked(use):
+    sizes = pd.Categorical(["L", "S", "M", "S"], ["S", "M", "L"], ordered=True)
+    assert_allclose(use(pyarrow.table({"size": sizes})), use([[2], [0], [1], [0]]))

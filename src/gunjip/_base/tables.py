@@ -1,5 +1,6 @@
 """Data frames in and out, through narwhals."""
 
+import contextlib
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -37,12 +38,48 @@ def as_frame(X: Any) -> Any:
         return None
     import narwhals as nw
 
-    frame = nw.from_native(X, pass_through=True)
+    frame = nw.from_native(_in_common_types(X), pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError(
             f"X is a lazy {type(X).__name__}; collect it first, or pass its batches to partial_fit."
         )
     return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def _in_common_types(X: Any) -> Any:
+    """narwhals knows no Arrow batch, and would pass these pandas columns off as categories."""
+    pandas, arrow = sys.modules.get("pandas"), sys.modules.get("pyarrow")
+    if arrow and isinstance(X, arrow.RecordBatch):
+        return arrow.Table.from_batches([X])
+    if not (pandas and isinstance(X, pandas.DataFrame)):
+        return X
+    changed = {}
+    for j, dtype in enumerate(X.dtypes.tolist()):
+        if isinstance(dtype, pandas.SparseDtype):
+            changed[j] = X.iloc[:, j].sparse.to_dense()
+        elif isinstance(dtype, pandas.PeriodDtype):
+            changed[j] = X.iloc[:, j].dt.to_timestamp()
+        elif dtype == np.dtype(object):
+            column = X.iloc[:, j]
+            if pandas.api.types.infer_dtype(column) in ("date", "datetime"):
+                with contextlib.suppress(ValueError):  # beyond the years that pandas holds
+                    changed[j] = pandas.to_datetime(column, utc=True)
+    X = X.copy(deep=False) if changed else X
+    for j, column in changed.items():
+        X.isetitem(j, column)
+    return X
+
+
+def ordered_levels(column: Any) -> list[Any] | None:
+    """Of a narwhals series whose type puts its categories in order."""
+    import narwhals as nw
+
+    if isinstance(column.dtype, nw.Enum):
+        return list(column.dtype.categories)
+    # Before version 1.32, Polars called the order of first appearance an order.
+    if column.implementation.is_polars() or not nw.is_ordered_categorical(column):
+        return None
+    return list(column.to_arrow().dictionary.to_pylist())
 
 
 def is_absent(value: Any) -> bool:

@@ -5,16 +5,14 @@ import contextvars
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
-_P = ParamSpec("_P")
-_T = TypeVar("_T")
 _BRIEF = 5e8  # steps of dense arithmetic, which take tens of milliseconds
 _RUN_CELLS = 1 << 20
 _PATIENCE = 0.025  # seconds; on Windows no signal ends a wait
 
 
-def interruptible(function: Callable[_P, _T], steps: float) -> Callable[_P, _T]:
+def interruptible(function: Callable[..., Any], steps: float) -> Callable[..., Any]:
     """If it takes many `steps`, `function` runs on another thread, which Ctrl-C leaves to finish.
 
     So it must release the GIL, use no context of the core, and change nothing that is kept.
@@ -22,7 +20,7 @@ def interruptible(function: Callable[_P, _T], steps: float) -> Callable[_P, _T]:
     if steps < _BRIEF or threading.current_thread() is not threading.main_thread():
         return function
 
-    def wait(*args: _P.args, **kwargs: _P.kwargs) -> _T:
+    def wait(*args: Any, **kwargs: Any) -> Any:
         outcome: dict[str, Any] = {}
         done = threading.Event()
 
@@ -42,8 +40,7 @@ def interruptible(function: Callable[_P, _T], steps: float) -> Callable[_P, _T]:
             raise
         if "error" in outcome:
             raise outcome.pop("error")
-        result: _T = outcome.pop("result")
-        return result
+        return outcome.pop("result")
 
     return wait
 

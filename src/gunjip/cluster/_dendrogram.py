@@ -57,4 +57,4 @@ class Hierarchy(Clusterer):
             n_clusters = count_clusters(matrix, height)
         elif n_clusters is None or height is not None:
             raise ValueError("cut needs exactly one of n_clusters and height.")
-        return self._rows_from(cut_tree(matrix, n_clusters)[0])
+        return self._rows_from(cut_tree(matrix, int(n_clusters))[0])

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from gunjip import _core
 from gunjip._base import rules, runtime
 from gunjip._base.estimator import Estimator
+from gunjip._base.waiting import interruptible
 from gunjip._base.weights import as_repeats, checked_weights, rows_at
 
 _MOST_BINS = 10**7
@@ -169,7 +170,7 @@ def _locate(
 
 def _groups(keys: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """np.unique's index and inverse, with one copy of the keys where it makes two or three."""
-    order = keys.argsort(kind="stable")
+    order = interruptible(keys.argsort, 5e3 * len(keys))(kind="stable")
     ranked = keys[order]
     is_first = np.concatenate([[True], ranked[1:] != ranked[:-1]])
     places = np.empty_like(order)

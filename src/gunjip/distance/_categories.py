@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from gunjip._base import tables
 from gunjip._base.inputs import cell_name, cells_of, check_shape
+from gunjip._base.spelling import kind_of_levels, number_of
 from gunjip._base.state import Part
 
 _KINDS = ("numeric", "ordinal", "nominal")
@@ -47,11 +48,9 @@ class Table:
             column = column.dt.timestamp("us")
         if column.dtype.is_numeric():
             return np.asarray(column.cast(nw.Float64).to_numpy(), np.float64)
-        if isinstance(column.dtype, nw.Enum):
-            self.declared[position] = list(column.dtype.categories)
-        elif nw.is_ordered_categorical(column):
-            self.declared[position] = column.to_arrow().dictionary.to_pylist()
-        elif not isinstance(column.dtype, nw.Object):
+        if (levels := tables.ordered_levels(column)) is not None:
+            self.declared[position] = levels
+        elif not isinstance(column.dtype, (nw.Object, nw.String)):
             self.declared[position] = "nominal"
         return np.fromiter(column.to_list(), object, len(column))
 
@@ -74,7 +73,8 @@ def _as_numbers(table: Table, column: int) -> NDArray[np.float64]:
     numbers = np.empty(len(cells))
     for row, value in enumerate(cells.tolist()):
         try:
-            numbers[row] = np.nan if _is_missing(value) else float(value)
+            number = number_of(value)
+            numbers[row] = float(value) if number is None else number
         except (TypeError, ValueError):
             where = cell_name(row, column, table.names)
             raise ValueError(
@@ -83,20 +83,24 @@ def _as_numbers(table: Table, column: int) -> NDArray[np.float64]:
     return numbers
 
 
-def _guess_kind(table: Table, column: int) -> Any:
-    """Digits are numbers where all else is text too, as a CSV reader leaves it."""
+def _guess_kind(table: Table, column: int, measures: bool) -> Any:
+    """Marks for gaps count only under a metric that `measures` how far apart numbers are."""
     if column in table.declared or table.cells.dtype != object:
         return table.declared.get(column, "numeric")
-    types = set(map(type, table.cells[:, column].tolist()))
-    if str in types and (table.declared or {*map(type, table.cells[0].tolist())} != {str}):
-        return "nominal"
+    values = table.cells[:, column].tolist()
+    types = set(map(type, values))
     if not all(issubclass(t, (Number, str)) or t.__name__ in ("NoneType", "NAType") for t in types):
         return "nominal"
-    try:
-        _as_numbers(table, column)
-    except ValueError:
-        return "nominal"
-    return "numeric"
+    if not any(issubclass(t, str) for t in types):
+        return "numeric"
+    is_all_text = all(isinstance(value, str) for value in table.cells[0].tolist())
+    if not measures:
+        numbers = (number_of(level) for level in _distinct(values, table, column))
+        are_digits = is_all_text and all(n is not None and n == n for n in numbers)
+        return "numeric" if are_digits else "nominal"
+    where = f"{cell_name(0, column, table.names).partition(', ')[2]} of {table.name}"
+    kind = kind_of_levels(list(dict.fromkeys(values)), where, maybe_codes=not is_all_text)
+    return "numeric" if kind == "strays" else kind
 
 
 def _chosen_kinds(table: Table, kinds: Mapping[Any, Any]) -> dict[int, Any]:
@@ -120,7 +124,7 @@ class Coding(Part):
         self.levels = np.empty(width, object)
         self.lows, self.ranges = np.zeros(width), np.ones(width)
         for column in range(width):
-            guesses = [] if column in chosen else [_guess_kind(table, column) for table in seen]
+            guesses = [] if column in chosen else [_guess_kind(t, column, scaled) for t in seen]
             kind = chosen.get(column, next((g for g in guesses if g != "numeric"), "numeric"))
             self._learn_levels(seen, column, kind)
             if scaled and self.kinds[column] != "nominal":
@@ -137,7 +141,7 @@ class Coding(Part):
                 [v for t in seen for v in t.cells[:, column].tolist()], seen[0], column
             )
         elif kind == "ordinal":
-            if _guess_kind(seen[0], column) == "nominal":
+            if _guess_kind(seen[0], column, True) == "nominal":
                 raise ValueError(
                     f"Column {column} holds text, so give its levels in order in kinds."
                 )

@@ -51,7 +51,7 @@ def read_strings(
 
 def read_series(X: Any, name: str) -> tuple[NDArray[np.object_], Data, NDArray[np.int64]]:
     """The series, all their steps as rows, and their offsets. NaN at the end of one is padding."""
-    if tables.as_frame(X) is not None or np.ma.isMaskedArray(X):
+    if tables.as_frame(X) is not None or isinstance(X, np.matrix) or np.ma.isMaskedArray(X):
         X = cells_of(X, name)[0]
     series = []
     for row, entry in enumerate(_entries(X, name, "series")):

@@ -67,7 +67,7 @@ class Searchable(Part):
 
 
 def require_lists(ctx: _core.Context, rows: int, k: int, dtype: np.dtype[Any] | None) -> None:
-    size = rows * k * (8 + (0 if dtype is None else dtype.itemsize))
+    size = rows * int(k) * (8 + (0 if dtype is None else dtype.itemsize))
     purpose = f"A list of {k} neighbours for {rows} rows"
     ctx.require_memory(size, purpose, "query some rows at a time")
 

@@ -1,10 +1,8 @@
 """A raw table as columns of numbers and of categories, however its library typed them."""
 
 import contextlib
-import datetime
 import math
 from collections.abc import Mapping
-from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -12,67 +10,18 @@ from numpy.typing import NDArray
 
 from gunjip._base import tables
 from gunjip._base.inputs import cell_name, cells_of, check_shape, is_sparse
-from gunjip._base.tables import is_null
+from gunjip._base.spelling import kind_of_levels, moment_of, name_of, number_of
 from gunjip.metrics._labels import factorize
 
-# How files spell a gap among numbers.
-_GAPS = frozenset(("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "."))
 _LARGEST = 1e140
 _MICROSECONDS = 1e6
-
-
-def name_of(level: Any) -> str:
-    """One spelling for a category, whether a library holds it as 1, 1.0 or "1". Missing is ""."""
-    if type(level) is str:
-        return level
-    if is_null(level):
-        return ""
-    if isinstance(level, bytes):
-        return level.decode(errors="backslashreplace")
-    is_whole = isinstance(level, (float, np.floating)) and float(level).is_integer()
-    return str(int(level) if is_whole else level)
-
-
-def _moment_of(level: Any) -> datetime.datetime | None:
-    """For a date, or one written as ISO 8601. Without a zone it is in UTC."""
-    if isinstance(level, datetime.date) and not is_null(level):
-        level = level.isoformat()
-    if isinstance(level, str) and level[4:5] == level[7:8] == "-":
-        with contextlib.suppress(ValueError):
-            moment = datetime.datetime.fromisoformat(level)
-            return moment.replace(tzinfo=moment.tzinfo or datetime.UTC)
-    return None
-
-
-def _number_of(level: Any) -> float | None:
-    """NaN for a gap, and None for a category. A zero in front marks a code, such as "02139"."""
-    if is_null(level):
-        return math.nan
-    if moment := _moment_of(level):
-        return moment.timestamp()
-    if isinstance(level, (str, bytes)):
-        text = name_of(level).strip().lower()
-        if text in _GAPS:
-            return math.nan
-        if text in ("true", "false"):
-            return float(text == "true")
-        if "_" in text or (text[0] == "0" and text[1:2].isdigit()):
-            return None
-    elif not isinstance(level, (Number, np.bool_)):
-        return None
-    try:
-        return float(level)
-    except (TypeError, ValueError):
-        return None
-    except OverflowError:
-        return math.inf
 
 
 def in_natural_order(names: list[str]) -> list[str]:
     """Numbers by size, then text, and the missing category last."""
 
     def place(name: str) -> tuple[bool, float, str]:
-        number = _number_of(name)
+        number = number_of(name)
         return not name, math.inf if number is None or math.isnan(number) else number, name
 
     return sorted(names, key=place)
@@ -103,7 +52,7 @@ class Column:
                 f"In {self}, each argument must be a string or a number: {error}."
             ) from None
         self.levels = levels.tolist()
-        if any(map(_moment_of, self.levels[:9])):
+        if any(map(moment_of, self.levels[:9])):
             self.unit = "date"
 
     def __str__(self) -> str:
@@ -137,8 +86,8 @@ class Column:
         if dtype.is_numeric():
             values = series.to_numpy()
             return values if values.dtype != object else series.cast(nw.Float64).to_numpy()
-        if isinstance(dtype, nw.Enum):
-            self.declared = list(dtype.categories)
+        if (levels := tables.ordered_levels(series)) is not None:
+            self.declared = levels
         elif isinstance(dtype, (nw.Categorical, nw.String)):
             self.declared = "text" if isinstance(dtype, nw.String) else "nominal"
         return series.to_native()
@@ -158,20 +107,14 @@ class Column:
             return "numeric"
         if self.declared not in (None, "text"):
             return self.declared
-        if sum(_number_of(level) is None for level in self.levels[:200]) > 20:
-            return "nominal"
-        numbers = [_number_of(level) for level in self.levels]
-        words = [level for level, n in zip(self.levels, numbers, strict=True) if n is None]
-        if not words:
-            gaps = [name_of(v) for v, n in zip(self.levels, numbers, strict=True) if n != n]
-            spared = self._table.is_all_text or self.unit or any(gaps) or len(gaps) == len(numbers)
-            on_purpose = self.declared and not spared
-            return "nominal" if on_purpose else "numeric"
-        if len(numbers) > 10 * len(words) and not any(name_of(word).isdigit() for word in words):
+        maybe_codes = bool(self.declared) and not self._table.is_all_text
+        kind = kind_of_levels(self.levels, self, maybe_codes=maybe_codes)
+        if kind == "strays":
             raise self._refuse_text(
-                numbers, ', among numbers; mend the cell, or call the column "nominal" in kinds'
+                [number_of(level) for level in self.levels],
+                ', among numbers; mend the cell, or call the column "nominal" in kinds',
             )
-        return "nominal"
+        return kind
 
     def numbers(self, order: Any = ()) -> NDArray[np.float64]:
         """NaN where missing. Given the names of its levels in `order`, their ranks."""
@@ -182,7 +125,7 @@ class Column:
         if self.values is not None:
             values = np.ascontiguousarray(self.values, np.float64)
         else:
-            numbers = [_number_of(level) for level in self.levels]
+            numbers = [number_of(level) for level in self.levels]
             if None in numbers:
                 raise self._refuse_text(numbers, ", a numeric column")
             values = np.array(numbers, np.float64).take(self.codes)
