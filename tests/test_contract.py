@@ -256,8 +256,8 @@ def test_ctrl_c_stops_a_long_fit_and_leaves_the_model_whole(cls, X):
 def test_verbose_shows_a_bar(cls, X, capsys):
     build(cls).fit(X)
     assert capsys.readouterr() == ("", "")
-    if "verbose" not in cls().get_params():
-        pytest.skip("has no verbose parameter")
+    if not traits(cls).shows_bar:
+        pytest.skip("its fit is a pass over the rows, a factoring, or that of another model")
     build(cls, verbose=True).fit(X)
     shown = capsys.readouterr().err
     assert cls.__name__ in shown

@@ -68,6 +68,7 @@ class Traits:
     start: Callable = lambda X: {}  # parameters that take the chance out of a fit
     exact_fit: str = "fit"  # the method under which weights equal repeats
     reads_raw_tables: bool = False  # with their categories, dates and marks for gaps
+    shows_bar: bool = True
     negative_weights: bool = False
     labels_bad_rows: bool = False  # and does not refuse them
     takes_missing: bool = False

@@ -9,7 +9,11 @@ TRAITS = {
     ),
     # It sorts a bin number for each value.
     "HistogramDensity": Traits(
-        unitless=density_of_unit, working_share=2, squares_values=False, scores_are_finite=False
+        unitless=density_of_unit,
+        working_share=2,
+        squares_values=False,
+        scores_are_finite=False,
+        shows_bar=False,
     ),
 }
 LONG_FITS = {

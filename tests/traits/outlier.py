@@ -30,15 +30,18 @@ TRAITS = {
     "MinCovDet": Traits(**ROBUST),
     "EllipticEnvelope": Traits(**ROBUST, other_defaults=("contamination",)),
     "PCA": Traits(
+        shows_bar=False,
         check_params={"n_components": 2},
         unitless=in_units({"transform": 1, "components_": 0, "explained_variance_": 2}),
     ),
     # These three copy up to 8000 rows, to hold some out.
     "ReconstructionDetector": Traits(
-        working_share=2, unitless=in_units({"predict": 0, "score_samples": 2})
+        shows_bar=False, working_share=2, unitless=in_units({"predict": 0, "score_samples": 2})
     ),
-    "DensityDetector": Traits(unitless=density_of_unit, working_share=2),
-    "CentroidDetector": Traits(check_params={"contamination": 0.05}, working_share=2),
+    "DensityDetector": Traits(unitless=density_of_unit, working_share=2, shows_bar=False),
+    "CentroidDetector": Traits(
+        check_params={"contamination": 0.05}, working_share=2, shows_bar=False
+    ),
 }
 LONG_FITS = {
     "LocalOutlierFactor": ({}, (600_000, 40)),

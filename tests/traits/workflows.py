@@ -5,6 +5,7 @@ TRAITS = {
     "TableEncoder": Traits(
         unitless=in_units({"transform": 0}),
         reads_raw_tables=True,
+        shows_bar=False,
         takes_missing=True,
         squares_values=False,
     ),

@@ -81,14 +81,26 @@ bool gj_stopping(gj_context *ctx, int worker_index)
     return ctx->stop != GJ_OK;
 }
 
+/* Where a call names no stage, its progress is that of the loop in hand. */
+static void note_chunks(gj_context *ctx, int64_t done, int64_t total)
+{
+    if (!ctx->stage || !ctx->stage[0]) {
+        ctx->done = GJ_MIN(done, total);
+        ctx->total = total;
+    }
+}
+
 /* A worker starts on its own share, which its cache holds from the last loop over the same rows,
  * and then helps with the others. */
 static void run_shares(gj_pool *pool, int worker_index)
 {
+    int64_t taken = 0;
     for (int turn = 0; turn < pool->sharing; turn++) {
         worker *owner = &pool->workers[(worker_index + turn) % pool->sharing];
         for (int64_t index; (index = owner->next_chunk++) < owner->end_chunk;) {
             pool->task(pool->job, chunk_at(pool->plan, index, worker_index));
+            if (worker_index == 0)
+                note_chunks(pool->ctx, ++taken * pool->sharing, pool->plan->chunks);
             if (gj_stopping(pool->ctx, worker_index))
                 return;
         }
@@ -176,6 +188,7 @@ gj_status gj_run(gj_context *ctx, const gj_plan *plan, void (*task)(void *job, g
     if (plan->workers == 1 || !pool) {
         for (int64_t index = 0; index < plan->chunks; index++) {
             task(job, chunk_at(plan, index, 0));
+            note_chunks(ctx, index + 1, plan->chunks);
             if (gj_stopping(ctx, 0))
                 break;
         }

@@ -76,15 +76,16 @@ class ProgressBar:
         self._bar = tqdm(desc=title)
 
     def report(self, stage: str, done: int, total: int) -> None:
-        if not stage:
-            return
-        if stage != self._stage or done < self._bar.n:
+        stage = stage or "working"
+        if stage != self._stage or done < self._bar.n or total != self._bar.total:
             self._stage = stage
             self._bar.set_description(f"{self._title} {stage}", refresh=False)
             self._bar.reset(total)
         self._bar.update(done - self._bar.n)
 
     def close(self) -> None:
+        if not self._bar.total:
+            self.report("", 1, 1)
         self._bar.close()
 
 

@@ -46,6 +46,8 @@ class AgglomerativeClustering(MetricHierarchy):
     metric_params : dict, optional
     n_jobs : int or None, default=None
         Threads. None and -1 mean all the cores that the process may use, -2 all but one.
+    verbose : bool or int, default=False
+        Show a progress bar.
 
     Attributes
     ----------
@@ -76,6 +78,7 @@ class AgglomerativeClustering(MetricHierarchy):
         "linkage": METHOD,
         "distance_threshold": rules.NONE | rules.number(0),
         "compute_distances": rules.BOOLEAN,
+        "verbose": rules.VERBOSE,
     }
 
     def __init__(
@@ -91,6 +94,7 @@ class AgglomerativeClustering(MetricHierarchy):
         compute_distances: bool = False,
         metric_params: Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
+        verbose: bool | int = False,
     ) -> None:
         self.n_clusters = n_clusters
         self.metric = metric
@@ -102,6 +106,7 @@ class AgglomerativeClustering(MetricHierarchy):
         self.compute_distances = compute_distances
         self.metric_params = metric_params
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def _check_params(self) -> None:
         super()._check_params()
@@ -119,7 +124,7 @@ class AgglomerativeClustering(MetricHierarchy):
         """Build the tree of `X` and cut it. A weight of 2 repeats a row."""
         space, items = self._fit_items(X)
         check_enough_rows(items.count, self.n_clusters or 1)
-        with items, self._context() as ctx:
+        with items, self._context(fitting=True) as ctx:
             weights = checked_weights(sample_weight, items.count)
             pairs, pieces = self._pairs(ctx, space, items)
             counted, sizes = self._without_weightless(ctx, space, items, weights)

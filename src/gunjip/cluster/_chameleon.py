@@ -40,6 +40,8 @@ class Chameleon(Clusterer, MetricModel):
     metric_params : dict, optional
     n_jobs : int or None, default=None
         Threads. None and -1 mean all the cores that the process may use, -2 all but one.
+    verbose : bool or int, default=False
+        Show a progress bar.
 
     Attributes
     ----------
@@ -64,6 +66,7 @@ class Chameleon(Clusterer, MetricModel):
         "n_subclusters": rules.NONE | rules.integer(1),
         "alpha": rules.number(0, 1e6),
         "min_share": rules.number(0, 1),
+        "verbose": rules.VERBOSE,
     }
 
     _placement: Placement
@@ -79,6 +82,7 @@ class Chameleon(Clusterer, MetricModel):
         metric: Any = "euclidean",
         metric_params: Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
+        verbose: bool | int = False,
     ) -> None:
         self.n_clusters = n_clusters
         self.n_neighbors = n_neighbors
@@ -88,12 +92,13 @@ class Chameleon(Clusterer, MetricModel):
         self.metric = metric
         self.metric_params = metric_params
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the items of `X`."""
         space, items = self._fit_items(X)
         check_enough_rows(items.count, self.n_clusters)
-        with items, self._context() as ctx:
+        with items, self._context(fitting=True) as ctx:
             labels, pieces = _core.chameleon_fit(
                 ctx,
                 spanning_index(ctx, space, items),

@@ -34,6 +34,8 @@ class CURE(Clusterer):
     random_state : int, RandomState, Generator or None, default=None
     n_jobs : int or None, default=None
         Threads. None and -1 mean all the cores that the process may use, -2 all but one.
+    verbose : bool or int, default=False
+        Show a progress bar.
 
     Attributes
     ----------
@@ -59,6 +61,7 @@ class CURE(Clusterer):
         "max_samples": rules.NONE | rules.integer(1),
         "random_state": rules.RANDOM_STATE,
         "n_jobs": rules.N_JOBS,
+        "verbose": rules.VERBOSE,
     }
 
     representatives_: NDArray[Any]
@@ -74,6 +77,7 @@ class CURE(Clusterer):
         max_samples: int | None = 4000,
         random_state: Any = None,
         n_jobs: int | None = None,
+        verbose: bool | int = False,
     ) -> None:
         self.n_clusters = n_clusters
         self.n_representatives = n_representatives
@@ -82,10 +86,11 @@ class CURE(Clusterer):
         self.max_samples = max_samples
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster a sample of `X`, and label all of it."""
-        with self._fit_input(X) as data, self._context() as ctx:
+        with self._fit_input(X) as data, self._context(fitting=True) as ctx:
             check_enough_rows(data.n_rows, self.n_clusters)
             points, owners, labels = _core.cure_fit(
                 ctx,

@@ -43,6 +43,8 @@ class DBSCAN(Clusterer, MetricModel):
         The power of "minkowski", by default 2.
     n_jobs : int or None, default=None
         Threads. None and -1 mean all the cores that the process may use, -2 all but one.
+    verbose : bool or int, default=False
+        Show a progress bar.
 
     Attributes
     ----------
@@ -66,6 +68,7 @@ class DBSCAN(Clusterer, MetricModel):
         "eps": rules.number(0, closed="neither"),
         "min_samples": rules.integer(1),
         "p": rules.NONE | rules.POWER,
+        "verbose": rules.VERBOSE,
     }
 
     core_sample_indices_: NDArray[np.int64]
@@ -83,6 +86,7 @@ class DBSCAN(Clusterer, MetricModel):
         leaf_size: int = 30,
         p: float | None = None,
         n_jobs: int | None = None,
+        verbose: bool | int = False,
     ) -> None:
         self.eps = eps
         self.min_samples = min_samples
@@ -92,11 +96,12 @@ class DBSCAN(Clusterer, MetricModel):
         self.leaf_size = leaf_size
         self.p = p
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster `X`. A weight of 2 repeats a row; a negative one counts against those near."""
         space, items = self._fit_items(X)
-        with items, self._context() as ctx:
+        with items, self._context(fitting=True) as ctx:
             weights = row_weights(sample_weight, items.count)
             index = _core.Index(ctx, space.metric(), items.core, self.algorithm)
             labels, is_core = index.dbscan(ctx, weights, self.eps, self.min_samples)

@@ -26,6 +26,8 @@ class DivisiveClustering(MetricHierarchy):
     metric_params : dict, optional
     n_jobs : int or None, default=None
         Threads. None and -1 mean all the cores that the process may use, -2 all but one.
+    verbose : bool or int, default=False
+        Show a progress bar.
 
     Attributes
     ----------
@@ -42,7 +44,11 @@ class DivisiveClustering(MetricHierarchy):
     (array([1, 1, 0, 0]), array([ 1.,  4., 14.]))
     """
 
-    _rules: ClassVar[Mapping[str, rules.Rule]] = {**METRIC_RULES, "n_clusters": rules.integer(1)}
+    _rules: ClassVar[Mapping[str, rules.Rule]] = {
+        **METRIC_RULES,
+        "n_clusters": rules.integer(1),
+        "verbose": rules.VERBOSE,
+    }
 
     def __init__(
         self,
@@ -51,17 +57,19 @@ class DivisiveClustering(MetricHierarchy):
         *,
         metric_params: Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
+        verbose: bool | int = False,
     ) -> None:
         self.n_clusters = n_clusters
         self.metric = metric
         self.metric_params = metric_params
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Build the tree of `X` and cut it."""
         space, items = self._fit_items(X)
         check_enough_rows(items.count, self.n_clusters)
-        with items, self._context() as ctx:
+        with items, self._context(fitting=True) as ctx:
             matrix = _core.linkage(ctx, space.metric(), items.core, "divisive")
         labels = cut_tree(matrix, self.n_clusters)[0]
         placement = Placement(space, items, "average", labels)

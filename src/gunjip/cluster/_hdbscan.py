@@ -52,6 +52,8 @@ class HDBSCAN(Hierarchy, MetricModel):
     store_centers : "centroid", "medoid" or "both", optional
     copy : bool, default=True
         Has no effect, since `X` is never changed.
+    verbose : bool or int, default=False
+        Show a progress bar.
 
     Attributes
     ----------
@@ -90,6 +92,7 @@ class HDBSCAN(Hierarchy, MetricModel):
         "allow_single_cluster": rules.BOOLEAN,
         "store_centers": rules.NONE | rules.one_of("centroid", "medoid", "both"),
         "copy": rules.BOOLEAN | rules.one_of("warn"),
+        "verbose": rules.VERBOSE,
     }
 
     _items: Searchable
@@ -111,6 +114,7 @@ class HDBSCAN(Hierarchy, MetricModel):
         allow_single_cluster: bool = False,
         store_centers: str | None = None,
         copy: bool | str = True,
+        verbose: bool | int = False,
     ) -> None:
         self.min_cluster_size = min_cluster_size
         self.min_samples = min_samples
@@ -126,6 +130,7 @@ class HDBSCAN(Hierarchy, MetricModel):
         self.allow_single_cluster = allow_single_cluster
         self.store_centers = store_centers
         self.copy = copy
+        self.verbose = verbose
 
     def _input_tags(self) -> dict[str, bool]:
         return super()._input_tags() | {"allow_nan": self.metric != "precomputed"}
@@ -170,7 +175,7 @@ class HDBSCAN(Hierarchy, MetricModel):
                 f"Too few finite rows: n_samples={count} should be at least 2, and "
                 f">= min_samples={min_samples}."
             )
-        with items, self._context() as ctx:
+        with items, self._context(fitting=True) as ctx:
             index = spanning_index(ctx, space, items, self.algorithm)
             matrix, _, cores = _core.spanning_tree(ctx, index, min_samples, self.alpha)
             del index

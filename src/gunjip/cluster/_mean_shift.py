@@ -95,6 +95,8 @@ class MeanShift(Clusterer):
     max_iter : int, default=300
         Most steps for a seed, after its first.
     kernel : "flat" or "gaussian", default="flat"
+    verbose : bool or int, default=False
+        Show a progress bar.
 
     Attributes
     ----------
@@ -122,6 +124,7 @@ class MeanShift(Clusterer):
         "n_jobs": rules.N_JOBS,
         "max_iter": rules.integer(0),
         "kernel": rules.one_of("flat", "gaussian"),
+        "verbose": rules.VERBOSE,
     }
 
     cluster_centers_: NDArray[Any]
@@ -138,6 +141,7 @@ class MeanShift(Clusterer):
         n_jobs: int | None = None,
         max_iter: int = 300,
         kernel: str = "flat",
+        verbose: bool | int = False,
     ) -> None:
         self.bandwidth = bandwidth
         self.seeds = seeds
@@ -147,6 +151,7 @@ class MeanShift(Clusterer):
         self.n_jobs = n_jobs
         self.max_iter = max_iter
         self.kernel = kernel
+        self.verbose = verbose
 
     def _default_bandwidth(
         self, ctx: _core.Context, data: Data, weights: NDArray[np.float64] | None
@@ -161,7 +166,7 @@ class MeanShift(Clusterer):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster `X`. A weight of 2 repeats a row."""
-        with self._fit_input(X) as data, self._context() as ctx:
+        with self._fit_input(X) as data, self._context(fitting=True) as ctx:
             weights = checked_weights(sample_weight, data.n_rows)
             bandwidth = float(self.bandwidth or self._default_bandwidth(ctx, data, weights))
             seeds = None if self.seeds is None else _core.Matrix(dense_floats(self.seeds, "seeds"))

@@ -24,6 +24,7 @@ class Resonance(Clusterer):
         "max_clusters": rules.NONE | rules.integer(1),
         "max_iter": rules.integer(1),
         "n_jobs": rules.N_JOBS,
+        "verbose": rules.VERBOSE,
     }
 
     vigilance: float
@@ -70,7 +71,7 @@ class Resonance(Clusterer):
             )
 
     def _learn(self, data: Data, passes: int, *, first: bool) -> Self:
-        with data, self._context() as ctx:
+        with data, self._context(fitting=True) as ctx:
             if first:
                 data.check_values(ctx)
                 settings = self._coding(data) | {"complement": bool(self.complement_coding)}
@@ -124,6 +125,8 @@ class ART1(Resonance):
         Most passes of `fit`.
     n_jobs : int or None, default=None
         Threads for new rows; learning runs on one.
+    verbose : bool or int, default=False
+        Show a progress bar.
 
     Attributes
     ----------
@@ -157,6 +160,7 @@ class ART1(Resonance):
         max_clusters: int | None = None,
         max_iter: int = 1,
         n_jobs: int | None = None,
+        verbose: bool | int = False,
     ) -> None:
         self.vigilance = vigilance
         self.alpha = alpha
@@ -165,6 +169,7 @@ class ART1(Resonance):
         self.max_clusters = max_clusters
         self.max_iter = max_iter
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def _coding(self, data: Data) -> dict[str, Any]:
         return {
@@ -216,6 +221,8 @@ class FuzzyART(Resonance):
         Most passes of `fit`.
     n_jobs : int or None, default=None
         Threads for new rows; learning runs on one.
+    verbose : bool or int, default=False
+        Show a progress bar.
 
     Attributes
     ----------
@@ -253,6 +260,7 @@ class FuzzyART(Resonance):
         max_clusters: int | None = None,
         max_iter: int = 1,
         n_jobs: int | None = None,
+        verbose: bool | int = False,
     ) -> None:
         self.vigilance = vigilance
         self.alpha = alpha
@@ -262,6 +270,7 @@ class FuzzyART(Resonance):
         self.max_clusters = max_clusters
         self.max_iter = max_iter
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def _given_bounds(self, n_cols: int) -> NDArray[np.float64]:
         try:

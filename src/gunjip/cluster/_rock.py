@@ -77,6 +77,8 @@ class ROCK(Clusterer, MetricModel):
     random_state : int, RandomState, Generator or None, default=None
     n_jobs : int or None, default=None
         Threads. None and -1 mean all the cores that the process may use, -2 all but one.
+    verbose : bool or int, default=False
+        Show a progress bar.
 
     Attributes
     ----------
@@ -103,6 +105,7 @@ class ROCK(Clusterer, MetricModel):
         "min_share": rules.number(0, 1),
         "max_samples": rules.NONE | rules.integer(1),
         "random_state": rules.RANDOM_STATE,
+        "verbose": rules.VERBOSE,
     }
 
     _coding: Coding | None = None
@@ -123,6 +126,7 @@ class ROCK(Clusterer, MetricModel):
         metric_params: Mapping[str, Any] | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,
+        verbose: bool | int = False,
     ) -> None:
         self.n_clusters = n_clusters
         self.theta = theta
@@ -133,6 +137,7 @@ class ROCK(Clusterer, MetricModel):
         self.metric_params = metric_params
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def _draw(self, count: int) -> NDArray[np.int64]:
         check_enough_rows(count, self.n_clusters)
@@ -161,7 +166,7 @@ class ROCK(Clusterer, MetricModel):
             drawn = self._draw(items.count)
         radius = 1 - self.theta + _ROUNDING if self.radius is None else self.radius
         reach = float(self.theta), float(radius)
-        with items, self._context() as ctx:
+        with items, self._context(fitting=True) as ctx:
             sample = items
             if len(drawn) < items.count:
                 space.check(ctx, items)

@@ -31,6 +31,8 @@ class SequentialClustering(CentroidModel):
         Once there are so many, every row joins the nearest.
     n_jobs : int or None, default=None
         Threads for new rows; the pass itself runs on one.
+    verbose : bool or int, default=False
+        Show a progress bar.
 
     Attributes
     ----------
@@ -56,6 +58,7 @@ class SequentialClustering(CentroidModel):
         "threshold": rules.NONE | rules.number(0),
         "max_clusters": rules.NONE | rules.integer(1),
         "n_jobs": rules.N_JOBS,
+        "verbose": rules.VERBOSE,
     }
     _takes_sparse = False
 
@@ -69,10 +72,12 @@ class SequentialClustering(CentroidModel):
         max_clusters: int | None = None,
         *,
         n_jobs: int | None = None,
+        verbose: bool | int = False,
     ) -> None:
         self.threshold = threshold
         self.max_clusters = max_clusters
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """One pass over `X`, from no clusters."""
@@ -89,7 +94,7 @@ class SequentialClustering(CentroidModel):
         weights = checked_weights(sample_weight, data.n_rows)
         dtype = data.dtype if first else self.cluster_centers_.dtype
         state = (np.empty((0, data.n_cols)), np.empty(0)) if first else (self._means, self._masses)
-        with data, self._context() as ctx:
+        with data, self._context(fitting=True) as ctx:
             threshold = self.threshold
             if threshold is None:
                 threshold = _spread(ctx, data, weights) if first else self.threshold_

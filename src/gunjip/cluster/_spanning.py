@@ -39,6 +39,8 @@ class MSTClustering(MetricHierarchy):
     metric_params : dict, optional
     n_jobs : int or None, default=None
         Threads. None and -1 mean all the cores that the process may use, -2 all but one.
+    verbose : bool or int, default=False
+        Show a progress bar.
 
     Attributes
     ----------
@@ -69,6 +71,7 @@ class MSTClustering(MetricHierarchy):
         "depth": rules.integer(1),
         "factor": rules.number(0, closed="neither"),
         "deviations": rules.number(0),
+        "verbose": rules.VERBOSE,
     }
 
     def __init__(
@@ -83,6 +86,7 @@ class MSTClustering(MetricHierarchy):
         metric: Any = "euclidean",
         metric_params: Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
+        verbose: bool | int = False,
     ) -> None:
         self.n_clusters = n_clusters
         self.criterion = criterion
@@ -93,13 +97,14 @@ class MSTClustering(MetricHierarchy):
         self.metric = metric
         self.metric_params = metric_params
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Span the rows of `X`, and cut the tree."""
         space, items = self._fit_items(X)
         check_enough_rows(items.count, self.n_clusters or 1)
         scores: Any = None
-        with items, self._context() as ctx:
+        with items, self._context(fitting=True) as ctx:
             index = spanning_index(ctx, space, items)
             matrix, edges, _ = _core.spanning_tree(ctx, index, 1, 1)
             if self.n_clusters is None or self.criterion == "inconsistent":

@@ -42,6 +42,8 @@ class KernelDensity(MetricModel):
     metric_params : dict, optional
     n_jobs : int or None, default=None
         Threads. None and -1 mean all the cores that the process may use, -2 all but one.
+    verbose : bool or int, default=False
+        Show a progress bar.
 
     Attributes
     ----------
@@ -66,6 +68,7 @@ class KernelDensity(MetricModel):
         "atol": rules.number(0),
         "rtol": rules.number(0),
         "breadth_first": rules.BOOLEAN,
+        "verbose": rules.VERBOSE,
     }
     _kind: ClassVar[str | None] = "density_estimator"
     _takes_sparse = False
@@ -89,6 +92,7 @@ class KernelDensity(MetricModel):
         leaf_size: int = 40,
         metric_params: Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
+        verbose: bool | int = False,
     ) -> None:
         self.bandwidth = bandwidth
         self.algorithm = algorithm
@@ -100,6 +104,7 @@ class KernelDensity(MetricModel):
         self.leaf_size = leaf_size
         self.metric_params = metric_params
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Keep the rows of `X`, and choose the bandwidth. A weight of 2 repeats a row."""
@@ -109,7 +114,7 @@ class KernelDensity(MetricModel):
         if space.name in ("custom", "precomputed", "gower", "dtw", "levenshtein"):
             raise ValueError(f"KernelDensity needs a named metric on numbers, not {self.metric!r}.")
         kernel = "tophat" if self.kernel == "uniform" else str(self.kernel)
-        with data, self._context() as ctx:
+        with data, self._context(fitting=True) as ctx:
             data.check_values(ctx)
             if isinstance(self.bandwidth, str):
                 data.check_spread()
@@ -217,6 +222,7 @@ class KernelDensity(MetricModel):
         """Draw rows from the density."""
         widths = self._widths("sample")
         rules.check("sample", runtime.SAMPLING_RULES, locals())
+        n_samples = int(n_samples)
         generator, rows = np.random.default_rng(runtime.seed_from(random_state)), self._items.source
         centers = rows[rows_at(self._items.weights, generator.random(n_samples))]
         drawn: NDArray[Any] = centers + widths * _noise.of_kernel(

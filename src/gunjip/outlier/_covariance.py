@@ -44,6 +44,8 @@ class MinCovDet(Estimator):
     random_state : int, NumPy generator or None, default=None
     n_jobs : int or None, default=None
         Threads. None and -1 mean all the cores that the process may use, -2 all but one.
+    verbose : bool or int, default=False
+        Show a progress bar.
 
     Attributes
     ----------
@@ -70,6 +72,7 @@ class MinCovDet(Estimator):
         "support_fraction": rules.NONE | rules.number(0, 1, closed="high"),
         "random_state": rules.RANDOM_STATE,
         "n_jobs": rules.N_JOBS,
+        "verbose": rules.VERBOSE,
     }
 
     location_: NDArray[Any]
@@ -91,19 +94,21 @@ class MinCovDet(Estimator):
         support_fraction: float | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,
+        verbose: bool | int = False,
     ) -> None:
         self.store_precision = store_precision
         self.assume_centered = assume_centered
         self.support_fraction = support_fraction
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def _threshold(self, distances: NDArray[Any], cutoff: float) -> dict[str, float]:
         return {}
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the robust mean and covariance of the rows of `X`."""
-        with self._fit_input(X) as data, self._context() as ctx:
+        with self._fit_input(X) as data, self._context(fitting=True) as ctx:
             advice = "reduce the columns with PCA first"
             ctx.require_memory(32 * data.n_cols**2, "A robust covariance", advice)
             share = self.support_fraction
@@ -212,6 +217,8 @@ class EllipticEnvelope(Detector, MinCovDet):
     contamination : "auto" or float in (0, 0.5], default="auto"
         The share of training rows to flag. "auto" flags what lies beyond the 97.5% chi-square
         quantile, widened for the error of an estimate from few rows, and for a heavy tail.
+    verbose : bool or int, default=False
+        Show a progress bar.
 
     Attributes
     ----------
@@ -242,6 +249,7 @@ class EllipticEnvelope(Detector, MinCovDet):
         contamination: float | str = "auto",
         random_state: Any = None,
         n_jobs: int | None = None,
+        verbose: bool | int = False,
     ) -> None:
         self.store_precision = store_precision
         self.assume_centered = assume_centered
@@ -249,6 +257,7 @@ class EllipticEnvelope(Detector, MinCovDet):
         self.contamination = contamination
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     fit = MinCovDet.fit
 

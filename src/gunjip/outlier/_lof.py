@@ -41,6 +41,8 @@ class LocalOutlierFactor(Detector, NeighborsModel):
         rows, and gives `predict`, `decision_function` and `score_samples` for new ones.
     n_jobs : int or None, default=None
         Threads. None and -1 mean all the cores that the process may use, -2 all but one.
+    verbose : bool or int, default=False
+        Show a progress bar.
 
     Attributes
     ----------
@@ -64,6 +66,7 @@ class LocalOutlierFactor(Detector, NeighborsModel):
         "n_neighbors": rules.integer(1),
         "contamination": CONTAMINATION,
         "novelty": rules.BOOLEAN,
+        "verbose": rules.VERBOSE,
     }
     radius = None
 
@@ -84,6 +87,7 @@ class LocalOutlierFactor(Detector, NeighborsModel):
         contamination: float | str = "auto",
         novelty: bool = False,
         n_jobs: int | None = None,
+        verbose: bool | int = False,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.algorithm = algorithm
@@ -94,6 +98,7 @@ class LocalOutlierFactor(Detector, NeighborsModel):
         self.contamination = contamination
         self.novelty = novelty
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Score the rows of `X` against each other."""
@@ -107,7 +112,7 @@ class LocalOutlierFactor(Detector, NeighborsModel):
                 UserWarning,
             )
         k_distances, spreads = np.empty(items.count), np.empty(items.count)
-        with items, self._context() as ctx:
+        with items, self._context(fitting=True) as ctx:
             index, fitted = self._index_items(ctx, space, items)
             factors = index.outlier_factors(ctx, None, k, k_distances, spreads)
         scores = np.negative(factors, dtype=items.dtype)
