@@ -4,9 +4,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import SHAPES, partition, squared_distances
 
 from gunjip import AffinityPropagation, ConvergenceWarning, make_blobs
+from gunjip.cluster._affinity import _median
 
 pytestmark = pytest.mark.filterwarnings("error")
 FIVE = [[3, 4, 3, 2, 1], [4, 3, 5, 1, 1], [3, 5, 3, 3, 3], [2, 1, 3, 3, 2], [1, 1, 3, 2, 3]]
+
+
+@pytest.mark.parametrize("n", [1, 6, 1101, 1102])
+@pytest.mark.parametrize("levels", [2, 10**9])
+def test_the_default_preference_is_the_exact_median(n, levels):
+    table = np.random.default_rng(n).integers(levels, size=(n, n)).astype(float)
+    assert _median(table, 2) == np.median(table)
 
 
 def messages(S, damping, iterations):

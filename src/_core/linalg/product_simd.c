@@ -15,13 +15,7 @@ enum form {
     DIFFERENCES
 };
 
-/* A vector of either type is held as a `vd`. */
-GJ_INLINE vd broadcast(const void *values, gj_type type, int64_t i)
-{
-    return type == GJ_FLOAT32 ? (vd)vf_all(((const float *)values)[i])
-                              : vd_all(((const double *)values)[i]);
-}
-
+/* Outside the inner loop, a vector of either type is held as a `vd`. */
 GJ_INLINE vd load(const void *values, gj_type type, int64_t i)
 {
     return type == GJ_FLOAT32 ? (vd)vf_load((const float *)values + i)
@@ -72,24 +66,35 @@ GJ_INLINE void tile(const gj_product *p, gj_type type, enum form form, int heigh
             sums[r][v] =
                 form != ACCUMULATE && first ? load(p->out, type, at[r] + v * lanes) : (vd){0};
     }
-    for (int64_t k = first; k < last; k++) {
-        vd right[WIDTH];
-        if (ahead)
-            __builtin_prefetch((const void *)(fetched + (uintptr_t)(k - first) * step_ahead(type)),
-                               0, 2);
-        UNROLL
-        for (int v = 0; v < width; v++)
-            right[v] = load(b, type, k * b_stride + v * lanes);
-        UNROLL
-        for (int r = 0; r < height; r++) {
-            const vd left = broadcast(a[r], type, k * step);
-            UNROLL
-            for (int v = 0; v < width; v++)
-                sums[r][v] =
-                    form == DIFFERENCES  ? vd_fma(left - right[v], left - right[v], sums[r][v])
-                    : type == GJ_FLOAT32 ? (vd)vf_fma((vf)left, (vf)right[v], (vf)sums[r][v])
-                                         : vd_fma(left, right[v], sums[r][v]);
-        }
+    /* Sums that were cast in each step would not stay in the registers. */
+#define EACH_SUM                                                                                   \
+    UNROLL                                                                                         \
+    for (int r = 0; r < height; r++)                                                               \
+        UNROLL                                                                                     \
+    for (int v = 0; v < width; v++)
+#define ADD_PRODUCTS(V, T)                                                                         \
+    V held[HEIGHT][WIDTH];                                                                         \
+    EACH_SUM                                                                                       \
+    held[r][v] = (V)sums[r][v];                                                                    \
+    for (int64_t k = first; k < last; k++) {                                                       \
+        if (ahead)                                                                                 \
+            __builtin_prefetch(                                                                    \
+                (const void *)(fetched + (uintptr_t)(k - first) * step_ahead(type)), 0, 2);        \
+        EACH_SUM                                                                                   \
+        {                                                                                          \
+            const V left = V##_all(((const T *)a[r])[k * step]),                                   \
+                    right = V##_load((const T *)b + k * b_stride + v * lanes);                     \
+            V *sum = &held[r][v];                                                                  \
+            *sum = form == DIFFERENCES ? V##_fma(left - right, left - right, *sum)                 \
+                                       : V##_fma(left, right, *sum);                               \
+        }                                                                                          \
+    }                                                                                              \
+    EACH_SUM                                                                                       \
+    sums[r][v] = (vd)held[r][v];
+    if (type == GJ_FLOAT32) {
+        ADD_PRODUCTS(vf, float)
+    } else {
+        ADD_PRODUCTS(vd, double)
     }
     void *const out = p->out;
     UNROLL

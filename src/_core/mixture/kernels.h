@@ -23,6 +23,8 @@ typedef struct {
     double *whitened;      /* tied: the columns, and after them the means, times the factor */
     const double *centers; /* tied: those means */
     double *gaps, *weighted_gaps;
+    int64_t
+        gap_stride; /* an odd number of cache lines, so that rows do not share the cache's sets */
     int32_t *active;
     bool suspect;
 } gj_row_block;

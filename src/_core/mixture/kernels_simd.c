@@ -297,7 +297,7 @@ GJ_INLINE void add_gaps(const gj_row_block *block, int count, const double *resp
                         const double *mean, int64_t first, int vectors, double *sums,
                         double *squares)
 {
-    const int64_t stride = block->stride;
+    const int64_t stride = block->stride, gap_stride = block->gap_stride;
     const int32_t *active = block->active;
     const double *rows = block->rows + first;
     double *gaps = block->gaps + first, *weighted_gaps = block->weighted_gaps + first;
@@ -314,8 +314,8 @@ GJ_INLINE void add_gaps(const gj_row_block *block, int count, const double *resp
             if (squares) {
                 second_moment[v] = vd_fma(weighted, gap, second_moment[v]);
             } else {
-                vd_store(gaps + i * stride + v * VD_LANES, gap);
-                vd_store(weighted_gaps + i * stride + v * VD_LANES, weighted);
+                vd_store(gaps + i * gap_stride + v * VD_LANES, gap);
+                vd_store(weighted_gaps + i * gap_stride + v * VD_LANES, weighted);
             }
         }
     }
@@ -343,20 +343,24 @@ GJ_INLINE void add_all_gaps(const gj_row_block *block, int count, const double *
 GJ_INLINE void add_tile(const gj_row_block *block, int count, int64_t top, int height, int64_t left,
                         int vectors, double *scatter)
 {
-    const int64_t stride = block->stride;
+    const int64_t stride = block->stride, gap_stride = block->gap_stride;
     const double *gaps = block->gaps + left, *weighted = block->weighted_gaps + top;
     vd sums[SCATTER_ROWS][SCATTER_VECTORS] = {{{0}}};
-    for (int i = 0; i < count; i++, gaps += stride, weighted += stride) {
+    for (int i = 0; i < count; i++, gaps += gap_stride, weighted += gap_stride) {
         UNROLL
-        for (int t = 0; t < height * vectors; t++)
-            sums[t / vectors][t % vectors] =
-                vd_fma(vd_all(weighted[t / vectors]), vd_load(gaps + t % vectors * VD_LANES),
-                       sums[t / vectors][t % vectors]);
+        for (int r = 0; r < height; r++) {
+            UNROLL
+            for (int v = 0; v < vectors; v++)
+                sums[r][v] = vd_fma(vd_all(weighted[r]), vd_load(gaps + v * VD_LANES), sums[r][v]);
+        }
     }
     UNROLL
-    for (int t = 0; t < height * vectors; t++) {
-        double *to = scatter + (top + t / vectors) * stride + left + t % vectors * VD_LANES;
-        vd_store(to, vd_load(to) + sums[t / vectors][t % vectors]);
+    for (int r = 0; r < height; r++) {
+        UNROLL
+        for (int v = 0; v < vectors; v++) {
+            double *to = scatter + (top + r) * stride + left + v * VD_LANES;
+            vd_store(to, vd_load(to) + sums[r][v]);
+        }
     }
 }
 

@@ -233,9 +233,9 @@ static gj_status init_block(gj_context *ctx, gj_row_block *block, const gj_pass 
         return GJ_OK;
     GJ_ALLOC_ZEROS(ctx, block->rows, (capacity + 1) * block->stride);
     GJ_ALLOC(ctx, block->active, capacity);
-    GJ_ALLOC_ZEROS(ctx, block->gaps, gj_has_matrices(model) ? capacity * block->stride : 0);
-    GJ_ALLOC_ZEROS(ctx, block->weighted_gaps,
-                   gj_has_matrices(model) ? capacity * block->stride : 0);
+    block->gap_stride = gj_has_matrices(model) ? block->stride | 8 : 0;
+    GJ_ALLOC_ZEROS(ctx, block->gaps, capacity * block->gap_stride);
+    GJ_ALLOC_ZEROS(ctx, block->weighted_gaps, capacity * block->gap_stride);
     return GJ_OK;
 }
 

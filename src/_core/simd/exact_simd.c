@@ -131,13 +131,11 @@ GJ_INLINE vd add_neighbors(vd a, vd b)
 
 /* The part of dense() that is summed in parts, for a vector of rows: one in each lane. */
 GJ_INLINE vd whole_parts(const void *const *rows, gj_type type, int64_t cols, const double *target,
-                         uintptr_t *ahead)
+                         uintptr_t *ahead, int lines)
 {
-    const int lines = GJ_MAX((int)gj_type_size(type) * VD_LANES / 32, 1);
     vd parts[PARTS] = {{0}};
     for (int64_t j = 0; j + PARTS <= cols; j += PARTS) {
         /* The next rows arrive while these meet their targets. */
-        UNROLL
         for (int line = 0; line < lines; line++, *ahead += 64)
             __builtin_prefetch((const void *)*ahead, 0, 2);
         UNROLL
@@ -166,6 +164,7 @@ GJ_INLINE bool nearest_typed(const gj_matrix *x, gj_type type, bool grouped, int
     const void *values = gj_row_of(x, first).values;
     const int64_t stride = x->stride, cols = grouped ? x->cols : tail, whole = cols - tail;
     const int vectors = grouped ? 1 : 2;
+    const int lines = (int)gj_ceil_div((int64_t)gj_type_size(type) * VD_LANES / 8, n_targets);
     unsigned within = ~0u;
     for (int64_t at = 0; at < count; at += vectors * VD_LANES) {
         vd columns[2][PARTS], least[2] = {vd_all(INFINITY), vd_all(INFINITY)}, label[2] = {{0}};
@@ -184,12 +183,12 @@ GJ_INLINE bool nearest_typed(const gj_matrix *x, gj_type type, bool grouped, int
             columns[i % vectors][i / vectors] = column;
         }
         const uintptr_t span = (uintptr_t)stride * gj_type_size(type) * VD_LANES;
-        uintptr_t ahead = (uintptr_t)rows[0] + GJ_MAX(span, 2048);
+        uintptr_t ahead = (uintptr_t)rows[0] + GJ_MAX(span, 16384);
         vd number = {0};
         for (const double *target = targets; target < targets + n_targets * cols; target += cols) {
             UNROLL
             for (int v = 0; v < vectors; v++) {
-                vd sum = grouped ? whole_parts(rows, type, cols, target, &ahead) : (vd){0};
+                vd sum = grouped ? whole_parts(rows, type, cols, target, &ahead, lines) : (vd){0};
                 UNROLL
                 for (int j = 0; j < PARTS - 1; j++) {
                     if (j == tail)

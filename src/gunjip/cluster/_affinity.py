@@ -11,10 +11,27 @@ from gunjip._base import rules, runtime
 from gunjip._base.errors import ConvergenceWarning, warn
 from gunjip._base.inputs import Data, dense_floats
 from gunjip._base.roles import Clusterer
-from gunjip._base.waiting import interruptible
+from gunjip._base.waiting import interruptible, row_runs
 from gunjip.cluster._centroids import nearest_centers
 from gunjip.distance._pairwise import table_of
 from gunjip.distance._space import Space
+
+
+def _median(table: NDArray[Any], n_jobs: int | None) -> Any:
+    """A sample brackets the middle, so that threads can set most of the table aside."""
+    values, ranks = table, np.array([table.size - 1, table.size]) // 2
+    if table.size > 1 << 19:
+        cells = np.random.default_rng(0).integers(len(table), size=(2, 1 << 14))
+        low, high = np.quantile(table[*cells], [0.48, 0.52])
+
+        def sift(run: slice) -> tuple[int, NDArray[Any]]:
+            rows = table[run]
+            return int(np.count_nonzero(rows < low)), rows[(rows >= low) & (rows <= high)]
+
+        below, inside = zip(*runtime.mapped(sift, row_runs(*table.shape), n_jobs), strict=True)
+        if sum(below) <= ranks[0] and ranks[1] < sum(below) + sum(map(len, inside)):
+            values, ranks = np.concatenate(inside), ranks - sum(below)
+    return interruptible(np.partition, 200 * values.size)(values, ranks, axis=None)[ranks].mean()
 
 
 class AffinityPropagation(Clusterer):
@@ -141,8 +158,7 @@ class AffinityPropagation(Clusterer):
         """Cluster the rows of `X`, or the items whose similarities it holds."""
         with self._fit_input(X) as data, self._context(fitting=True) as ctx:
             table, n = self._similarities(ctx, data), data.n_rows
-            median = interruptible(np.median, 200 * table.size)
-            preference = median(table) if self.preference is None else self.preference
+            preference = _median(table, self.n_jobs) if self.preference is None else self.preference
             if np.shape(preference) not in ((), (n,)):
                 raise ValueError(
                     f"preference has shape {np.shape(preference)}, but X has {n} rows."

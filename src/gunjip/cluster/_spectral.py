@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gunjip import _core
-from gunjip._base import rules, runtime
+from gunjip._base import blas, rules, runtime
 from gunjip._base.errors import warn
-from gunjip._base.inputs import Data, check_enough_rows
+from gunjip._base.inputs import Data, check_enough_rows, is_sparse
 from gunjip._base.roles import Clusterer
 from gunjip._base.waiting import row_runs
 from gunjip.cluster import _rounding
@@ -236,9 +236,13 @@ class SpectralClustering(Clusterer):
         """-1 for the vertices that the graph ties to no cluster."""
         from gunjip.cluster._graph import Graph
 
-        with Graph(
-            affinities, borrowed=self.affinity == "precomputed", least=self.n_clusters
-        ) as graph:
+        borrowed = self.affinity == "precomputed"
+        # The core multiplies by a sparse graph, and what is left for the BLAS is narrow.
+        narrow = self.n_clusters <= 64 and (is_sparse(affinities) or affinities.shape[0] <= 500)
+        with (
+            Graph(affinities, borrowed=borrowed, least=self.n_clusters) as graph,
+            blas.one_thread(narrow),
+        ):
             k, pieces = self.n_clusters, int(graph.pieces.max()) + 1
             if pieces > k or (pieces > 1 and self.affinity in _GRAPHS):
                 outcome = (

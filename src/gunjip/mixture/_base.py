@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gunjip import _core
-from gunjip._base import boxes, rules, runtime
+from gunjip._base import blas, boxes, rules, runtime
 from gunjip._base.errors import ConvergenceWarning, warn
 from gunjip._base.estimator import Estimator
 from gunjip._base.inputs import Data
@@ -115,7 +115,8 @@ class Mixture(Estimator):
     ) -> dict[str, Any]:
         factors = arrays["factors"]
         matrices = _shapes.has_matrices(self.covariance_type)
-        with np.errstate(over="ignore"):
+        brief = matrices and factors.shape[-1] > 32 and factors.size * factors.shape[-1] < 2e9
+        with np.errstate(over="ignore"), blas.one_thread(brief):
             found = {
                 "weights_": arrays["weights"],
                 "means_": arrays["means"],

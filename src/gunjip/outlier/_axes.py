@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gunjip import _core
+from gunjip._base import blas
 from gunjip._base.inputs import Data
 from gunjip._base.waiting import interruptible
 
 Doubles = NDArray[np.float64]
 # Sums of squares along each axis, falling, and the axes as columns.
 Axes = tuple[Doubles, Doubles]
+_SMALL = 1100  # columns, up to which the leading axes take tens of milliseconds
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
@@ -56,7 +58,8 @@ def _lanczos(operator: Any, count: int) -> Axes:
     from scipy.sparse.linalg import eigsh
 
     start = np.random.default_rng(0).standard_normal(operator.shape[0])
-    values, vectors = eigsh(operator, count, which="LA", v0=start, tol=1e-10)
+    with blas.one_thread(len(start) <= _SMALL):
+        values, vectors = eigsh(operator, count, which="LA", v0=start, tol=1e-10)
     return values[::-1], vectors[:, ::-1]
 
 
@@ -65,12 +68,16 @@ def _leading(table: Doubles, count: int) -> Axes:
     if size > 300 and count <= size / 30 and table.any():
         return _lanczos(table, count)
     # SciPy finds a few vectors sooner, but holds the GIL, and so is deaf to Ctrl-C.
-    if 64 < size <= 1100 and count <= size / 5:
+    if 64 < size <= _SMALL and count <= size / 5:
         from scipy.linalg import eigh
 
-        values, vectors = eigh(table, subset_by_index=(size - count, size - 1), check_finite=False)
+        with blas.one_thread():
+            values, vectors = eigh(
+                table, subset_by_index=(size - count, size - 1), check_finite=False
+            )
     else:
-        values, vectors = interruptible(np.linalg.eigh, 10 * size**3)(table)
+        with blas.one_thread(25 < size <= 500):
+            values, vectors = interruptible(np.linalg.eigh, 10 * size**3)(table)
     return values[::-1][:count], vectors[:, ::-1][:, :count]
 
 
@@ -88,7 +95,10 @@ def axes_of_scatter(
     wanted, trusted = min(count, len(live)), 1e-4 if dtype == np.float32 else 1e-9
 
     def are_weak(values: Doubles, vectors: Doubles) -> NDArray[np.bool_]:
-        weak = values < trusted * (spreads[live] @ vectors**2) + 1e-9 * values[:1]
+        weak = (
+            values
+            < trusted * np.einsum("i,ij,ij->j", spreads[live], vectors, vectors) + 1e-9 * values[:1]
+        )
         return np.logical_or.accumulate(weak)
 
     values, vectors = _leading(table, wanted)
