@@ -88,6 +88,16 @@ def test_long_clusters_are_parted_and_not_cut_across(form):
     assert plain.labels_[0] == plain.labels_[150] != plain.labels_[149]
 
 
+@pytest.mark.parametrize("copies", [1, 3])
+def test_the_default_kernel_narrows_to_a_clear_gap(copies):
+    for X, truth in (
+        gunjip.make_moons(100, noise=0.04, random_state=1),
+        make_circles(300, noise=0.02, factor=0.6, random_state=1),
+    ):
+        labels = SpectralClustering(2, random_state=0).fit_predict(X.repeat(copies, axis=0))
+        assert partition(labels) == partition(truth.repeat(copies))
+
+
 def test_kernels_agree_across_runs_of_rows():
     X = np.random.default_rng(0).random((1100, 3))
     model = SpectralClustering(2, affinity="poly", random_state=0).fit(X)

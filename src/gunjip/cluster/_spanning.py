@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from gunjip import _core
 from gunjip._base import rules
 from gunjip._base.inputs import check_enough_rows
@@ -73,6 +76,8 @@ class MSTClustering(MetricHierarchy):
         "deviations": rules.number(0),
         "verbose": rules.VERBOSE,
     }
+
+    edges_: NDArray[np.int64]
 
     def __init__(
         self,

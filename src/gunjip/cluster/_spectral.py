@@ -15,6 +15,7 @@ from gunjip._base.waiting import row_runs
 from gunjip.cluster import _rounding
 from gunjip.cluster._centroids import plain_kmeans, warn_if_unfilled
 from gunjip.cluster._kernels import DECAYING, KERNELS, decayed, gap_table, kernel_runs
+from gunjip.cluster._spanning import MSTClustering
 from gunjip.neighbors._nearest import NearestNeighbors
 
 Labels = NDArray[np.int64]
@@ -22,6 +23,8 @@ _GRAPHS = ("nearest_neighbors", "precomputed_nearest_neighbors")
 _BY_DISTANCE = (*_GRAPHS, *DECAYING)
 # Of two cuts that are closer than this, the weaker is no likelier to be right.
 _CLEARLY_WEAKER = 0.6
+# Among so few, a row's neighbours may lie across a gap that is plain to see.
+_FEW_ROWS = 2000
 
 
 class SpectralClustering(Clusterer):
@@ -42,7 +45,8 @@ class SpectralClustering(Clusterer):
         Starts of k-means.
     gamma : "auto" or float, default="auto"
         Of the kernel. For "rbf" and "laplacian", "auto" has the affinity fall to 1 / e at a
-        distance within which nine rows in ten have `n_neighbors` distinct rows. Otherwise it is 1.
+        distance within which nine rows in ten have `n_neighbors` distinct rows, or for "rbf" well
+        within a clear gap between the clusters. Otherwise it is 1.
     affinity : str or callable, default="rbf"
         "rbf", "nearest_neighbors", or "precomputed" for dense or sparse affinities; also
         "precomputed_nearest_neighbors" for distances, "laplacian", "cosine", "linear", "poly",
@@ -155,7 +159,23 @@ class SpectralClustering(Clusterer):
         # Few rows could not have that many in their own cluster.
         k = min(self.n_neighbors, max(len(distinct) // (2 * self.n_clusters), 2), len(distinct))
         reaches = [np.partition(gaps[row, distinct], k - 1)[k - 1] for row in distinct]
-        return 1 / float(np.quantile(reaches, 0.9) or 1)
+        reach = float(np.quantile(reaches, 0.9) or 1)
+        if self.affinity == "rbf" and self.n_clusters > 1 and len(gaps) <= _FEW_ROWS:
+            reach = min(reach, self._clear_gap(gaps) / 2.5**2)
+        return 1 / reach
+
+    def _clear_gap(self, squares: NDArray[np.float64]) -> float:
+        """The square of the narrowest gap between the spanning tree's clusters, if it stands out.
+
+        It must be half as long again as most edges, and half as long as any, or a kernel that
+        does not cross it would also cut stray rows off.
+        """
+        tree = MSTClustering(self.n_clusters, metric="precomputed", n_jobs=self.n_jobs).fit(squares)
+        edges, (first, second) = tree.linkage_[:, 2], tree.labels_[tree.edges_.T]
+        gap = float(edges[first != second].min())
+        if gap == 0 or gap < max(1.5**2 * np.quantile(edges[edges > 0], 0.9), edges.max() / 2**2):
+            return np.inf
+        return gap
 
     def _require_memory(self, ctx: _core.Context, data: Data) -> None:
         """For the affinities and a working copy, which may be a factor."""
