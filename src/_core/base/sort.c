@@ -46,13 +46,25 @@ typedef struct {
     int64_t *ends;
 } bucket_job;
 
+/* A bucket of equal keys is, and may hold most of the items. */
+static bool is_in_order(const gj_keyed *items, int64_t count)
+{
+    for (int64_t i = 1; i < count; i++)
+        if (gj_precedes(items[i], items[i - 1]))
+            return false;
+    return true;
+}
+
 static void sort_buckets(void *shared, gj_chunk chunk)
 {
     const bucket_job *job = shared;
     const int64_t first = chunk.begin ? job->ends[chunk.begin - 1] : 0;
     for (int64_t bucket = chunk.begin, begin = first; bucket < chunk.end;
-         begin = job->ends[bucket++])
-        gj_sort_keyed(job->spread + begin, job->ends[bucket] - begin);
+         begin = job->ends[bucket++]) {
+        const int64_t count = job->ends[bucket] - begin;
+        if (count < 64 || !is_in_order(job->spread + begin, count))
+            gj_sort_keyed(job->spread + begin, count);
+    }
     GJ_COPY(job->items + first, job->spread + first, job->ends[chunk.end - 1] - first);
 }
 
@@ -88,8 +100,11 @@ gj_status gj_sort_many(gj_context *ctx, gj_keyed *items, int64_t count)
         job.ends[(GJ_MAX(bits_of(items[i].key) - low, 0) >> shift) + 1]++;
     for (int64_t bucket = 0; bucket < buckets; bucket++)
         job.ends[bucket + 1] += job.ends[bucket];
-    for (int64_t i = 0; i < count; i++)
+    for (int64_t i = 0; i < count; i++) {
         job.spread[job.ends[GJ_MAX(bits_of(items[i].key) - low, 0) >> shift]++] = items[i];
+        if (i % 65536 == 65535)
+            GJ_TRY(gj_poll(ctx));
+    }
     gj_plan plan = gj_plan_loop(ctx, buckets, 15.0 * (double)count / (double)buckets);
     return gj_release(ctx, mark, gj_run(ctx, &plan, sort_buckets, &job));
 }

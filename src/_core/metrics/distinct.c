@@ -92,6 +92,8 @@ static gj_status resize(gj_context *ctx, distinct_job *job, gj_mark before, int 
     for (int32_t code = 0; code < distinct; code++) {
         const uint64_t key = key_of(job, job->firsts[code]);
         *find(job, job->firsts[code], key) = (slot){key, code};
+        if (code % 65536 == 65535)
+            GJ_TRY(gj_poll(ctx));
     }
     return GJ_OK;
 }

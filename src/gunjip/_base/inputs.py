@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from gunjip import _core
 from gunjip._base import runtime, tables
+from gunjip._base.waiting import interruptible
 
 _BLOCK_BYTES = 4 << 20
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
@@ -154,7 +155,8 @@ class Data:
                 return _core.Matrix(values.T).transposed(threads)
         # Too large a value becomes infinity, which the core reports by row and column.
         with np.errstate(over="ignore"):
-            return np.require(values, self.dtype, ["C", "A"])
+            require = interruptible(np.require, 100 * values.size)
+            return np.asarray(require(values, self.dtype, ["C", "A"]))
 
     def __enter__(self) -> Self:
         return self

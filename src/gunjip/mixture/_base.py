@@ -11,6 +11,7 @@ from gunjip._base import blas, boxes, rules, runtime
 from gunjip._base.errors import ConvergenceWarning, warn
 from gunjip._base.estimator import Estimator
 from gunjip._base.inputs import Data
+from gunjip._base.waiting import interruptible
 from gunjip._base.weights import checked_weights, row_weights
 from gunjip.mixture import _shapes
 from gunjip.mixture._shapes import Doubles
@@ -305,7 +306,9 @@ class Mixture(Estimator):
         generator = runtime.sampling_generator(self, random_state)
         weights, cols = np.asarray(self.weights_, np.float64), np.shape(self.means_)[1]
         counts = generator.multinomial(n_samples, weights / weights.sum())
-        rows = generator.standard_normal((n_samples, cols))
+        rows = interruptible(generator.standard_normal, 300.0 * cols * int(n_samples))(
+            (n_samples, cols)
+        )
         for c, part in enumerate(np.split(rows, counts.cumsum()[:-1])):
             if len(part):
                 part[:] = self._coloured(part, c) + self.means_[c]

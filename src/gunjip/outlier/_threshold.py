@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from gunjip._base import rules
 from gunjip._base.inputs import cells_of
+from gunjip._base.waiting import interruptible
 
 
 def choose_threshold(
@@ -47,7 +48,8 @@ def choose_threshold(
         )
     if not (sound := values < np.inf).all():
         raise ValueError(f"Entry {sound.argmin()} of scores is {values[sound.argmin()]}.")
-    levels, level_of, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    unique = interruptible(np.unique, 2e3 * len(values))
+    levels, level_of, sizes = unique(values, return_inverse=True, return_counts=True)
     found = np.bincount(level_of, outliers).cumsum()
     if recall is not None:
         last = int(np.argmax(found / found[-1] >= recall))
