@@ -188,6 +188,10 @@ GJ_API gj_status gj_mixture_apply_narrow(gj_context *ctx, const gj_mixture *mode
                                          const double *weights, bool marginalize,
                                          const gj_mixture_outputs *outputs);
 
+/** Whether square factors, stacked one under another, are all upper triangular with no negative
+ * value on the diagonal. The calls above take that on trust. */
+GJ_API gj_status gj_factors_are_upper(gj_context *ctx, const gj_matrix *factors, bool *upper);
+
 #ifdef __cplusplus
 }
 #endif

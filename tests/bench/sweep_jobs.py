@@ -131,7 +131,7 @@ def centroids(name, *others, tolerance=0.1, **settings):
 def linkage(method, **settings):
     def heights(library, X, cell):
         metric = cell.metric.replace("manhattan", "cityblock")
-        quick = library.__name__ == "fastcluster" and method != "average"
+        quick = library.__name__ == "fastcluster" and method != "average" and metric != "chebyshev"
         return (library.linkage_vector if quick else library.linkage)(X, method, metric)[:, 2]
 
     peers = {"SciPy": "scipy.cluster.hierarchy", "fastcluster": "fastcluster"}
@@ -183,7 +183,7 @@ JOBS = [
     function(
         "kmeans_plusplus",
         "cluster",
-        lambda seed, X, labels, cell: seed(X, cell.clusters, random_state=0),
+        lambda seed, X, y, cell: seed(getattr(X, "values", X), cell.clusters, random_state=0),
         judge=None,
         crowding=0.1,
         sparse=True,

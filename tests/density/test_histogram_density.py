@@ -32,3 +32,13 @@ def test_weighted_grid_and_its_samples():
 def test_more_cells_than_an_integer_counts():
     X = np.random.default_rng(0).random((50, 40))
     assert_allclose(HistogramDensity(10, range=(0, 1)).fit(X).score_samples(X), np.log(1e40 / 50))
+
+
+def test_runs_of_rows_add_up_to_numpys_histogram():
+    rng = np.random.default_rng(0)
+    X, weights = np.sort(rng.normal(size=(300_000, 2)), axis=0), rng.integers(3, size=300_000)
+    ends = [(0, 3), (-1, 2)]
+    model = HistogramDensity(7, range=ends).fit(X, sample_weight=weights)
+    expected, edges = np.histogramdd(X, 7, ends, density=True, weights=weights)
+    middles = np.stack(np.meshgrid(*((e[1:] + e[:-1]) / 2 for e in edges), indexing="ij"), -1)
+    assert_allclose(np.exp(model.score_samples(middles.reshape(-1, 2))), expected.ravel())

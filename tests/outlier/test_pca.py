@@ -3,7 +3,7 @@ from copy import copy
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import linalg, sparse
+from scipy import linalg, sparse, stats
 from sklearn import decomposition
 from support import sparse_rows
 
@@ -62,6 +62,11 @@ def test_a_projection_follows_its_definition_at_every_width(cols, dtype, simd):
     gaps = X - X.mean(axis=0, dtype=float)
     expected = gaps @ model.components_.T / np.sqrt(model.explained_variance_)
     assert_allclose(model.transform(X), expected, atol=1e-5 if dtype == np.float32 else 1e-10)
+    assert_allclose(
+        model.explained_variance_, np.linalg.svd(gaps)[1][: len(expected.T)] ** 2 / 600, rtol=1e-5
+    )
+    density = stats.multivariate_normal(np.zeros(cols), model.get_covariance()).logpdf(gaps)
+    assert_allclose(model.score_samples(X), density, rtol=1e-5)
     X[600, -1] = np.inf
     for method in (model.transform, model.fit):
         with pytest.raises(ValueError, match=f"infinity at row 600, column {cols - 1}"):

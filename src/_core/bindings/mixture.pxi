@@ -52,6 +52,7 @@ cdef extern from "gunjip/mixture.h" nogil:
                                        gj_mixture *, gj_mixture *, gj_mixture_summary *)
     gj_status gj_mixture_apply(gj_context *, const gj_mixture *, const gj_matrix *, const double *,
                                c_bool, const gj_mixture_outputs *)
+    gj_status gj_factors_are_upper(gj_context *, const gj_matrix *, c_bool *)
     gj_status gj_mixture_apply_narrow(gj_context *, const gj_mixture *, const float *,
                                       const gj_matrix *, const double *, c_bool,
                                       const gj_mixture_outputs *)
@@ -61,21 +62,6 @@ cdef extern from "gunjip/mixture.h" nogil:
 cdef tuple COVARIANCE_TYPES = ("full", "tied", "diag", "spherical")
 cdef tuple MIXTURE_STARTS = (
     "kmeans", "k-means++", "random_from_data", "random", "responsibilities", "model")
-
-
-ctypedef fused float_bits:
-    uint32_t
-    uint64_t
-
-
-cdef bint are_upper(const float_bits *bits, int64_t rows, int64_t cols) noexcept:
-    cdef float_bits below = 0, signs = 0
-    cdef int64_t row, j
-    for row in range(rows):
-        signs |= bits[row * cols + row % cols]
-        for j in range(row * cols, row * cols + row % cols):
-            below |= bits[j]
-    return not (<float_bits>(below << 1) or signs >> (8 * sizeof(float_bits) - 1))
 
 
 cdef class Mixture:
@@ -109,13 +95,21 @@ cdef class Mixture:
     cdef double *start(self, name, int64_t count) except? NULL:
         return <double *>doubles(self.arrays.get(name), count)
 
-    def has_upper_factors(self):
-        """Whether every factor is upper triangular with a positive diagonal."""
-        cdef int64_t cols = self.view.cols
-        cdef int64_t rows = self.all_size // cols if <int>self.view.type < 2 else 0
+    def has_upper_factors(self, Context ctx not None):
+        if <int>self.view.type >= 2:
+            return True
+        cdef gj_matrix factors
+        cdef c_bool upper = False
+        cdef gj_status status
+        factors.values, factors.type = self.view.factors, GJ_FLOAT64
         if self.narrow_factors:
-            return are_upper(<const uint32_t *>self.narrow_factors, rows, cols)
-        return are_upper(<const uint64_t *>self.view.factors, rows, cols)
+            factors.values, factors.type = self.narrow_factors, GJ_FLOAT32
+        factors.cols = factors.stride = self.view.cols
+        factors.rows, factors.indptr = self.all_size // self.view.cols, NULL
+        with nogil:
+            status = gj_factors_are_upper(ctx.handle, &factors, &upper)
+        ctx.check(status)
+        return upper
 
     def fit(self, Context ctx not None, Matrix x not None, weights, ridge, *, start,
             responsibilities, given, n_init, max_iter, tol, reg_covar, marginalize, prior, seed,

@@ -88,7 +88,8 @@ static gj_status write_with_tile(gj_context *ctx, table_job *job, double row_ns)
     job->segment =
         gj_clamp(GJ_MIN(cached, gj_round_up(job->centers.count, GJ_PANEL)), GJ_PANEL, GJ_SEGMENT);
 
-    int64_t block_rows = gj_block_rows(frame, points->x.rows, row_ns);
+    /* A block can be cancelled part way, so it may be longer, and read the centres less often. */
+    int64_t block_rows = gj_block_rows(frame, points->x.rows, row_ns > 40e3 ? row_ns / 4 : row_ns);
     gj_plan plan = gj_plan_chunks(ctx, points->x.rows, block_rows, row_ns);
     GJ_TRY(gj_count_up(ctx, &job->all_rows, block_rows));
     GJ_ALLOC(ctx, job->workers, plan.workers);

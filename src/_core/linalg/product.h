@@ -40,6 +40,10 @@ static inline int64_t gj_padded(int64_t cols, gj_type type)
     return gj_round_up(cols, 64 / (int64_t)gj_type_size(type));
 }
 
+enum {
+    GJ_SHORT_COLS = 4 /* up to here, a row would spend its time on a vector's padding */
+};
+
 /* Columns [begin, end) of rows first, first + 1, ... of `x`, or of rows list[first], ... */
 typedef struct {
     const gj_matrix *x;
@@ -64,6 +68,9 @@ typedef struct {
     gj_typed_product_kernels of[2]; /* by the type of the arithmetic */
     /* As `multiply` in double, with (a - b)^2 in the place of a * b. */
     void (*squared_distances)(const gj_product *product);
+    /* Adds the upper triangle of a window's products to `scatter`, and adds to its sums, for whole
+     * rows that are short, dense, unlisted and unweighted. False as for `center`. */
+    bool (*scatter_short)(const gj_window *window, double *scatter, int64_t stride);
     /* For one row, dense or sparse: out = row * B, of which the rows are `stride` apart. */
     void (*sparse_multiply)(gj_row row, gj_type type, const double *b, int64_t stride, double *out);
     /* out[i] += the sum of scales[j] * values[i][j]^2, over whole padded rows. */

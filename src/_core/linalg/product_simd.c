@@ -322,6 +322,61 @@ static bool center_doubles(const gj_window *w, void *out, int64_t stride)
                                       : center_dense(w, GJ_FLOAT64, GJ_FLOAT64, out, stride);
 }
 
+/* Rows go in the lanes. Those past the last are the origin. */
+GJ_INLINE bool scatter_short_typed(const gj_window *w, gj_type type, int cols, double *scatter,
+                                   int64_t stride)
+{
+    const void *values = gj_row_of(w->x, w->first).values;
+    const int64_t step = w->x->stride, count = w->count;
+    const vd limit = vd_all(gj_largest_allowed(type));
+    vd origin[GJ_SHORT_COLS], sums[GJ_SHORT_COLS] = {{0}},
+                              products[GJ_SHORT_COLS][GJ_SHORT_COLS] = {{{0}}};
+    unsigned sound = ~0u;
+    for (int i = 0; i < cols; i++)
+        origin[i] = vd_all(w->origin[i]);
+    for (int64_t row = 0; row < count; row += VD_LANES) {
+        vd gaps[GJ_SHORT_COLS];
+        UNROLL
+        for (int i = 0; i < cols; i++) {
+            vd value = origin[i];
+            if (row + VD_LANES > count) {
+                double last[VD_LANES];
+                for (int lane = 0; lane < VD_LANES; lane++)
+                    last[lane] = row + lane < count
+                                     ? gj_value(values, type, (row + lane) * step + i)
+                                     : w->origin[i];
+                value = vd_load(last);
+            } else if (cols == 1 && step == 1) {
+                value = vd_load_as(values, type, row);
+            } else {
+                UNROLL
+                for (int lane = 0; lane < VD_LANES; lane++)
+                    value[lane] = gj_value(values, type, (row + lane) * step + i);
+            }
+            sound &= vd_at_most(vd_abs(value), limit);
+            sums[i] += gaps[i] = value - origin[i];
+            UNROLL
+            for (int j = 0; j <= i; j++)
+                products[j][i] = vd_fma(gaps[j], gaps[i], products[j][i]);
+        }
+    }
+    for (int i = 0; i < cols; i++) {
+        w->sums[i] += vd_sum(sums[i]);
+        for (int j = 0; j <= i; j++)
+            scatter[j * stride + i] += vd_sum(products[j][i]);
+    }
+    return sound == (1u << VD_LANES) - 1;
+}
+
+static bool scatter_short(const gj_window *w, double *scatter, int64_t stride)
+{
+#define SHORT(cols)                                                                                \
+    (w->x->type == GJ_FLOAT32 ? scatter_short_typed(w, GJ_FLOAT32, cols, scatter, stride)          \
+                              : scatter_short_typed(w, GJ_FLOAT64, cols, scatter, stride))
+    const int64_t cols = w->x->cols;
+    return cols == 1 ? SHORT(1) : cols == 2 ? SHORT(2) : cols == 3 ? SHORT(3) : SHORT(4);
+}
+
 static void sparse_multiply(gj_row row, gj_type type, const double *b, int64_t stride, double *out)
 {
     GJ_ZERO(out, stride);
@@ -364,6 +419,7 @@ const gj_product_kernels GJ_THIS_ISA(gj_product_kernels) = {
     .of = {[GJ_FLOAT32] = {center_floats, multiply_floats, accumulate_floats},
            [GJ_FLOAT64] = {center_doubles, multiply_doubles, accumulate_doubles}},
     .squared_distances = squared_distances,
+    .scatter_short = scatter_short,
     .sparse_multiply = sparse_multiply,
     .add_squares = add_squares,
     .least = least,

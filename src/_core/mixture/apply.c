@@ -105,3 +105,47 @@ gj_status gj_mixture_apply_narrow(gj_context *ctx, const gj_mixture *model, cons
     narrow.factors = (void *)factors;
     return GJ_PUBLIC_CALL(ctx, apply(ctx, &narrow, GJ_FLOAT32, x, weights, marginalize, outputs));
 }
+
+typedef struct {
+    const gj_matrix *factors;
+    atomic_bool fails;
+} shape_job;
+
+static void check_rows(void *shared, gj_chunk chunk)
+{
+    shape_job *job = shared;
+    const gj_matrix *x = job->factors;
+    const size_t size = gj_type_size(x->type);
+    /* Any bit but the sign of a value below the diagonal. */
+    const uint64_t mask = x->type == GJ_FLOAT32 ? 0x7fffffff7fffffff : INT64_MAX;
+    uint64_t below = 0, word;
+    for (int64_t i = chunk.begin; i < chunk.end; i++) {
+        const char *row = gj_row_of(x, i).values;
+        const int64_t diagonal = i % x->cols;
+        for (size_t at = 0; at + sizeof word <= (size_t)diagonal * size; at += sizeof word) {
+            memcpy(&word, row + at, sizeof word);
+            below |= word;
+        }
+        if (gj_value(row, x->type, diagonal) < 0 ||
+            (diagonal && gj_value(row, x->type, diagonal - 1) != 0))
+            job->fails = true;
+    }
+    if (below & mask)
+        job->fails = true;
+}
+
+static gj_status are_upper(gj_context *ctx, const gj_matrix *factors, bool *upper)
+{
+    GJ_TRY(gj_check_shape(ctx, factors));
+    GJ_REQUIRE(ctx, upper && !factors->indptr, "the output is null, or the factors are sparse");
+    shape_job job = {factors, false};
+    const gj_plan plan = gj_plan_loop(ctx, factors->rows, gj_row_ns(factors) / 3);
+    GJ_TRY(gj_run(ctx, &plan, check_rows, &job));
+    *upper = !job.fails;
+    return GJ_OK;
+}
+
+gj_status gj_factors_are_upper(gj_context *ctx, const gj_matrix *factors, bool *upper)
+{
+    return GJ_PUBLIC_CALL(ctx, are_upper(ctx, factors, upper));
+}

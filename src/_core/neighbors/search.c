@@ -14,8 +14,9 @@ static double batch_ns(const gj_search *search)
     if (index->scan == GJ_BY_PACKETS)
         return 300 +
                cols * fmin(count, 60 * cols * cols + (index->meets_many ? count / 16 : 0)) / 2;
-    return (double)search->lanes *
-           (100 + count * index->space.pair_ns / (index->scan == GJ_BY_TILES ? 16 : 1));
+    /* Tiles leave some tens of pairs to measure exactly. */
+    const double pairs = index->scan == GJ_BY_TILES ? count / 16 + fmin(count, 40) : count;
+    return (double)search->lanes * (100 + pairs * index->space.pair_ns);
 }
 
 typedef struct {

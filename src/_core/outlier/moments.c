@@ -53,17 +53,22 @@ static void scatter_part(void *shared, gj_chunk chunk)
         rows.sums = partial + x->cols * job->stride + top;
         GJ_ZERO(rows.sums, product.rows);
     }
-    for (int64_t first = group * x->rows / job->groups; first < end; first += BLOCK) {
+    const bool short_rows = x->cols <= GJ_SHORT_COLS && !x->indptr && !job->weights;
+    const int64_t step = short_rows ? 32 * BLOCK : BLOCK;
+    for (int64_t first = group * x->rows / job->groups;
+         first < end && !gj_stopping(job->ctx, chunk.worker); first += step) {
         rows.first = cols.first = first;
-        rows.count = cols.count = product.depth = GJ_MIN(BLOCK, end - first);
-        if (!kernels->center(&rows, a, job->block_stride))
+        rows.count = cols.count = product.depth = GJ_MIN(step, end - first);
+        if (!(short_rows
+                  ? gj_product_kernels_for(job->ctx)->scatter_short(&rows, partial, job->stride)
+                  : kernels->center(&rows, a, job->block_stride)))
             gj_stop(job->ctx, GJ_INVALID);
+        if (short_rows)
+            continue;
         if (left != top)
             kernels->center(&cols, b, job->block_stride);
         product.ahead = gj_span_of_rows(x, first + BLOCK, job->bands == 1 ? BLOCK : 0);
         kernels->accumulate(&product, left == top);
-        if (gj_stopping(job->ctx, chunk.worker))
-            return;
     }
 }
 

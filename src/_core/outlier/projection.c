@@ -2,10 +2,6 @@
 
 #include "base/parallel.h"
 
-enum {
-    SHORT_COLS = 4
-};
-
 gj_status gj_projector_init(gj_context *ctx, gj_projector *projector, gj_type type, int64_t cols,
                             int64_t width)
 {
@@ -103,12 +99,15 @@ static void project_rows(void *shared, gj_chunk chunk)
     }
 }
 
-/* Rows that are much shorter than a vector would spend their time on its padding. */
-GJ_INLINE bool project_short(const projection_job *job, gj_chunk chunk, gj_type type, int cols)
+/* Writes short rows' projections or, if `measures`, their scaled squared lengths and residuals. */
+GJ_INLINE bool project_short(const projection_job *job, gj_chunk chunk, gj_type type, int cols,
+                             bool measures)
 {
     const gj_projector p = job->forth;
     const gj_matrix x = *job->x;
-    double origin[SHORT_COLS], basis[SHORT_COLS][SHORT_COLS] = {{0}}, scales[SHORT_COLS] = {0};
+    const double residual_scale = job->back.basis ? job->back.scales[0] : 0;
+    double origin[GJ_SHORT_COLS], basis[GJ_SHORT_COLS][GJ_SHORT_COLS] = {{0}},
+                                  scales[GJ_SHORT_COLS] = {0};
     for (int i = 0; i < cols; i++) {
         origin[i] = p.origin[i];
         for (int j = 0; j < p.width; j++)
@@ -118,31 +117,53 @@ GJ_INLINE bool project_short(const projection_job *job, gj_chunk chunk, gj_type 
     void *const out = job->out;
     bool sound = true;
     for (int64_t row = chunk.begin; row < chunk.end; row++) {
-        double gaps[SHORT_COLS];
+        double gaps[GJ_SHORT_COLS], residuals[GJ_SHORT_COLS], length = 0;
         for (int i = 0; i < cols; i++) {
             const double value = gj_value(x.values, type, row * x.stride + i);
             sound &= fabs(value) <= gj_largest_allowed(type);
-            gaps[i] = value - origin[i];
+            residuals[i] = gaps[i] = value - origin[i];
         }
         for (int j = 0; j < cols && j < p.width; j++) {
             double sum = gaps[0] * basis[j][0];
             for (int i = 1; i < cols; i++)
                 sum += gaps[i] * basis[j][i];
-            gj_set_value(out, type, row * p.width + j, sum * scales[j]);
+            if (!measures)
+                gj_set_value(out, type, row * p.width + j, sum * scales[j]);
+            length += sum * scales[j] * sum;
+            for (int i = 0; i < cols; i++)
+                residuals[i] -= sum * basis[j][i];
         }
+        for (int i = 0; residual_scale != 0 && i < cols; i++)
+            length += residuals[i] * residual_scale * residuals[i];
+        if (measures)
+            ((double *)out)[row] = length;
     }
     return sound;
 }
 
-static void project_short_rows(void *shared, gj_chunk chunk)
+GJ_INLINE void run_short(const projection_job *job, gj_chunk chunk, bool measures)
 {
-    const projection_job *job = shared;
 #define SHORT(cols)                                                                                \
-    (job->type == GJ_FLOAT32 ? project_short(job, chunk, GJ_FLOAT32, cols)                         \
-                             : project_short(job, chunk, GJ_FLOAT64, cols))
+    (job->x->type == GJ_FLOAT32 ? project_short(job, chunk, GJ_FLOAT32, cols, measures)            \
+                                : project_short(job, chunk, GJ_FLOAT64, cols, measures))
     const int64_t cols = job->x->cols;
     if (!(cols == 1 ? SHORT(1) : cols == 2 ? SHORT(2) : cols == 3 ? SHORT(3) : SHORT(4)))
         gj_stop(job->ctx, GJ_INVALID);
+}
+
+static void project_short_rows(void *shared, gj_chunk chunk)
+{
+    run_short(shared, chunk, false);
+}
+
+static void measure_short_rows(void *shared, gj_chunk chunk)
+{
+    run_short(shared, chunk, true);
+}
+
+static bool has_short_rows(const projection_job *job)
+{
+    return !job->x->indptr && job->x->cols <= GJ_SHORT_COLS && job->forth.width <= job->x->cols;
 }
 
 static void measure_rows(void *shared, gj_chunk chunk)
@@ -227,9 +248,7 @@ static gj_status project(gj_context *ctx, const gj_projection *projection, const
         p->kernels->sparse_multiply((gj_row){p->origin, NULL, p->cols}, GJ_FLOAT64, p->basis,
                                     p->width_stride, job.moved_origin);
     }
-    const bool short_rows =
-        !x->indptr && x->cols <= SHORT_COLS && job.forth.width <= x->cols && type == x->type;
-    return run(&job, short_rows ? project_short_rows : project_rows);
+    return run(&job, has_short_rows(&job) && type == x->type ? project_short_rows : project_rows);
 }
 
 gj_status gj_project(gj_context *ctx, const gj_projection *projection, const double *scales,
@@ -254,7 +273,7 @@ static gj_status distances(gj_context *ctx, const gj_projection *projection, con
                     -((double *)p->basis)[i * p->width_stride + j];
         }
     }
-    return run(&job, measure_rows);
+    return run(&job, has_short_rows(&job) ? measure_short_rows : measure_rows);
 }
 
 gj_status gj_subspace_distances(gj_context *ctx, const gj_projection *projection,

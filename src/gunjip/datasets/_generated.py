@@ -90,14 +90,14 @@ def make_blobs(
     sizes = n_samples // k + (np.arange(k) < n_samples % k) if evenly else n_samples
     spreads = np.full(k, cluster_std) if np.ndim(cluster_std) == 0 else cluster_std
     parts = [
-        center + spread * generator.standard_normal((size, len(center)))
-        for center, size, spread in zip(
-            centers,
-            _one_each(sizes, k, "n_samples"),
-            _one_each(spreads, k, "cluster_std"),
-            strict=True,
-        )
+        generator.standard_normal((size, centers.shape[1]))
+        for size in _one_each(sizes, k, "n_samples")
     ]
+    for part, center, spread in zip(
+        parts, centers, _one_each(spreads, k, "cluster_std"), strict=True
+    ):
+        part *= spread
+        part += center
     X, y = _labelled(parts, shuffle, generator)
     return (X, y, centers) if return_centers else (X, y)
 

@@ -12,6 +12,7 @@ from gunjip._base.estimator import Estimator
 from gunjip._base.waiting import interruptible
 from gunjip._base.weights import as_repeats, checked_weights, rows_at
 
+_RUN = 1 << 17  # rows that one thread counts at a time
 _MOST_BINS = 10**7
 
 
@@ -28,7 +29,7 @@ class HistogramDensity(Estimator):
     range : array of shape (n_features, 2) or (2,), optional
         The ends of the grid, by default those of the rows. Rows outside it are left out.
     n_jobs : int or None, default=None
-        Threads, for checking and converting the rows.
+        Threads. None and -1 mean all the cores that the process may use, -2 all but one.
 
     Attributes
     ----------
@@ -80,42 +81,45 @@ class HistogramDensity(Estimator):
             if weights is None
             else as_repeats(weights, len(rows), max(len(rows), 10**6))
         )
-        edges = []
-        for column, rule, ends in zip(rows.T, bins, ranges, strict=True):
+
+        def edges_of(j: int) -> NDArray[np.float64]:
+            column, rule, ends = np.ascontiguousarray(rows[:, j]), bins[j], ranges[j]
             ends = (column[present].min(), column[present].max()) if ends is None else ends
             values = column[counted].astype(np.float64)
             if isinstance(rule, str) and rule in ("auto", "fd"):
-                width = 2 * np.subtract(*np.percentile(values, [75, 25])) / len(values) ** (1 / 3)
+                quartiles = np.percentile(values, [75, 25], overwrite_input=True)
+                width = 2 * np.subtract(*quartiles) / len(values) ** (1 / 3)
                 if 0 < width < (ends[1] - ends[0]) / _MOST_BINS:
                     raise ValueError(
                         f"Outliers make bins={rule!r} ask for over {_MOST_BINS} bins; give a range."
                     )
-            edges.append(
-                np.histogram_bin_edges(values, rule, (float(ends[0]), float(ends[1]))).astype(
-                    np.float64
-                )
-            )
-            if len(edges[-1]) < 2 or not (np.diff(edges[-1]) > 0).all():
-                raise ValueError(
-                    f"The edges of column {len(edges) - 1} must rise, and be two or more."
-                )
-        return edges
+            edges = np.histogram_bin_edges(values, rule, (float(ends[0]), float(ends[1])))
+            if len(edges) < 2 or not (np.diff(edges) > 0).all():
+                raise ValueError(f"The edges of column {j} must rise, and be two or more.")
+            return edges.astype(np.float64)
+
+        return runtime.mapped(edges_of, range(cols), self.n_jobs if len(rows) > _RUN else 1)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Count the rows of `X`. A weight of 2 repeats a row."""
         data = self._fit_input(X)
         rows, weights = data.checked().array(), checked_weights(sample_weight, data.n_rows)
         edges = self._edges(rows, weights)
-        bins, inside = _locate(rows, edges)
-        inside &= True if weights is None else weights > 0
-        if not inside.any():
+
+        def count(first: int) -> tuple[NDArray[np.int32], NDArray[Any]]:
+            bins, inside = _locate(rows[first : first + _RUN], edges)
+            own = np.ones(len(bins)) if weights is None else weights[first : first + _RUN]
+            inside &= own > 0
+            return _merged(bins[inside], own[inside], edges)
+
+        parts = runtime.mapped(count, range(0, len(rows), _RUN), self.n_jobs)
+        cells, masses = parts[0]
+        if len(parts) > 1:
+            cells, masses = map(np.concatenate, zip(*parts, strict=True))
+            del parts
+            cells, masses = _merged(cells, masses, edges)
+        if not len(cells):
             raise ValueError("No row of X lies inside the bins.")
-        bins = bins if inside.all() else bins[inside]
-        firsts, places = _groups(_keys(bins, edges))
-        masses, cells = (
-            np.bincount(places, None if weights is None else weights[inside]),
-            bins[firsts],
-        )
         volumes = sum(np.log(np.diff(e))[column] for e, column in zip(edges, cells.T, strict=True))
         shares = masses / masses.sum()
         return self._set_fitted(
@@ -168,14 +172,17 @@ def _locate(
     return bins, inside
 
 
-def _groups(keys: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """np.unique's index and inverse, with one copy of the keys where it makes two or three."""
-    order = interruptible(keys.argsort, 5e3 * len(keys))(kind="stable")
-    ranked = keys[order]
-    is_first = np.concatenate([[True], ranked[1:] != ranked[:-1]])
-    places = np.empty_like(order)
-    places[order] = is_first.cumsum() - 1
-    return order[is_first], places
+def _merged(
+    bins: NDArray[np.int32], masses: NDArray[Any], edges: list[NDArray[np.float64]]
+) -> tuple[NDArray[np.int32], NDArray[Any]]:
+    """The distinct cells in the order of their keys, and the mass in each."""
+    if not len(bins):
+        return bins, masses
+    keys = _keys(bins, edges)
+    order = interruptible(keys.argsort, 5e3 * len(keys))()
+    keys = keys[order]
+    firsts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
+    return bins[order[firsts]], np.add.reduceat(masses[order], firsts)
 
 
 def _keys(bins: NDArray[np.int32], edges: list[NDArray[np.float64]]) -> NDArray[Any]:

@@ -1,6 +1,7 @@
 """What the two mixture estimators share."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -236,18 +237,19 @@ class Mixture(Estimator):
 
     # ---- using a fitted model
 
-    def _model(self) -> tuple[_core.Mixture, Arrays]:
+    def _model(self, ctx: _core.Context | None = None) -> tuple[_core.Mixture, Arrays]:
         """With its arrays. The core needs upper triangular factors, and users may set others."""
         arrays = self._arrays()
         model = _core.Mixture(self._type, arrays)
-        if model.has_upper_factors():
-            return model, arrays
+        with nullcontext(ctx) if ctx else self._context() as threads:
+            if model.has_upper_factors(threads):
+                return model, arrays
         arrays["factors"] = _shapes.upper_factors(arrays["factors"].astype(np.float64))
         return _core.Mixture(self._type, arrays), arrays
 
     def _apply(self, X: Any, wanted: str) -> NDArray[Any]:
         with self._new_input(X) as data, self._context() as ctx:
-            model = self._model()[0]
+            model = self._model(ctx)[0]
             width = {"responsibilities": (len(self.means_),), "imputed": (data.n_cols,)}.get(
                 wanted, ()
             )
@@ -262,7 +264,7 @@ class Mixture(Estimator):
     def _likelihood(self, X: Any, sample_weight: Any) -> tuple[float, float]:
         """The total log-likelihood and the total weight."""
         with self._new_input(X) as data, self._context() as ctx:
-            model, weights = self._model()[0], checked_weights(sample_weight, data.n_rows)
+            model, weights = self._model(ctx)[0], checked_weights(sample_weight, data.n_rows)
             total = sum(
                 model.apply(
                     ctx,

@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from gunjip import _core
 from gunjip._base import rules, sklearn_bridge
 from gunjip.distance._model import SEARCH_RULES, MetricModel
 from gunjip.distance._space import Items, Space
@@ -38,12 +37,6 @@ class NeighborsModel(MetricModel):
             "_narrow": items.dtype == np.float32,
             "n_samples_fit_": items.count,
         }
-
-    def _index_items(
-        self, ctx: _core.Context, space: Space, items: Items
-    ) -> tuple[_core.Index, dict[str, Any]]:
-        fitted = self._keep(space, items)
-        return fitted["_items"].index(ctx, space, items), fitted
 
     @property
     def effective_metric_(self) -> Any:

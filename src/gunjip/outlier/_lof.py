@@ -113,7 +113,8 @@ class LocalOutlierFactor(Detector, NeighborsModel):
             )
         k_distances, spreads = np.empty(items.count), np.empty(items.count)
         with items, self._context(fitting=True) as ctx:
-            index, fitted = self._index_items(ctx, space, items)
+            fitted = self._keep(space, items)
+            index = fitted["_items"].index(ctx, space, items)
             factors = index.outlier_factors(ctx, None, k, k_distances, spreads)
         scores = np.negative(factors, dtype=items.dtype)
         share = self.contamination

@@ -21,7 +21,7 @@ static gj_status check(gj_context *ctx, const gj_kmeans_model *model, const gj_m
 /* For one row, preparing many centres would cost more than measuring them. */
 static bool is_lone_row(const gj_kmeans_model *model, const gj_points *points)
 {
-    return points->x.rows == 1 && !points->x.indptr && !points->scales && !model->centers.indptr &&
+    return points->x.rows == 1 && !points->scales && !model->centers.indptr &&
            model->centers.rows * model->centers.cols >= 2048;
 }
 
