@@ -54,15 +54,24 @@ def inherited_threads(n_jobs: int | None) -> AbstractContextManager[None]:
 
 
 def mapped(function: Callable[[_A], _B], items: Iterable[_A], n_jobs: int | None) -> list[_B]:
-    """On several threads, for work that releases the GIL."""
+    """On several threads, for work that releases the GIL and uses no context but its own.
+
+    Ctrl-C does not wait for the items in hand.
+    """
     items = list(items)
     workers = len(items) > 1 and min(thread_count(n_jobs) or _core.available_threads(), len(items))
     if workers < 2:
         return [function(item) for item in items]
     from concurrent.futures import ThreadPoolExecutor
 
-    with ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(function, items))
+    pool = ThreadPoolExecutor(workers)
+    try:
+        results = list(pool.map(function, items))
+    except BaseException:
+        pool.shutdown(wait=False, cancel_futures=True)
+        raise
+    pool.shutdown()
+    return results
 
 
 class ProgressBar:

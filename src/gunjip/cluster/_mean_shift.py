@@ -60,7 +60,8 @@ def estimate_bandwidth(
                     runtime.numpy_generator(random_state).permutation(items.count)[:n_samples]
                 ]
             )
-    rank, step = max(int(items.count * quantile), 1) - 1, max(2**18 // items.count, 64)
+    rank = max(int(items.count * quantile), 1) - 1
+    step = max(2**18 // items.count, min(2**23 // items.count, 64), 1)
 
     def total_from(first: int) -> float:
         with runtime.context(1) as alone:
