@@ -6,6 +6,7 @@
     format   rewrite the Python and C sources in the project's format
     install  run the demo outside the checkout, from a built wheel and from a git URL
     bench    time gunjip beside its peers; further arguments choose cases by title
+    sweep    the same over all sizes, shapes and kinds of input; arguments choose jobs by name
 
 Needs only Python 3.11 or later and GCC or Clang.
 """
@@ -90,8 +91,12 @@ def bench(*words: str) -> None:
     with_gunjip("bench").run("python", "tests/bench/run.py", *words)
 
 
+def sweep(*arguments: str) -> None:
+    with_gunjip("bench").run("python", "tests/bench/sweep.py", *arguments)
+
+
 if __name__ == "__main__":
-    commands = {command.__name__: command for command in (demo, test, lint, install, bench)}
+    commands = {command.__name__: command for command in (demo, test, lint, install, bench, sweep)}
     commands["format"] = reformat
     if len(sys.argv) < 2 or sys.argv[1] not in commands:
         sys.exit(__doc__)

@@ -1,6 +1,6 @@
 """How near one core's limits the main kernels come, and what a second thread gains on large fits.
 
-Prints two tables for docs/performance.md. For x86-64 with AVX-512.
+Run alone, it prints these two tables of docs/performance.md. The first is for x86-64.
 """
 
 import os
@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import timeit
 import warnings
+from contextlib import contextmanager
 from functools import partial
 from unittest import mock
 
@@ -15,11 +16,19 @@ import numpy as np
 from case import HERE, blobs, duration, towns
 
 import gunjip
+from gunjip import _core
 
 FLAGS = {
     "avx512": ["-DVECTOR_BYTES=64", "-mavx512f"],
     "avx2": ["-DVECTOR_BYTES=32", "-mavx2", "-mfma"],
 }
+
+
+@contextmanager
+def quietly():
+    """These fits are cut short on purpose."""
+    with warnings.catch_warnings(action="ignore"):
+        yield
 
 
 def best(call, runs=5):
@@ -69,16 +78,22 @@ def kernels():
     yield "Their projection on 2 axes", partial(gunjip.PCA(2).fit(wide).transform, long), None
 
 
+@quietly()
 def shares_of_limits():
     rows, memory = {}, uniform(400_000, 64)
     for simd in FLAGS:
         with mock.patch.dict(os.environ, GUNJIP_SIMD=simd), gunjip.threads(1):
+            with _core.Context(1) as ctx:
+                if ctx.simd() != simd:
+                    continue
             rate = peak(simd)
             for title, call, terms in kernels():
                 least = terms / rate if terms else best(memory.max)
-                row = rows.setdefault(title, [title, "FMA" if terms else "Memory"])
-                row.append(f"{least / best(call):.0%}")
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows.values())
+                row = rows.setdefault(
+                    (title, "FMA" if terms else "Memory"), dict.fromkeys(FLAGS, "")
+                )
+                row[simd] = f"{least / best(call):.0%}"
+    return "\n".join(f"| {' | '.join([*key, *row.values()])} |" for key, row in rows.items())
 
 
 def large_fits():
@@ -104,6 +119,7 @@ def large_fits():
     yield gunjip.Chameleon(10), blobs(30_000, 8, 30, 2)
 
 
+@quietly()
 def gains_of_threads():
     rows = []
     for model, X in large_fits():
@@ -114,5 +130,4 @@ def gains_of_threads():
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
     print(shares_of_limits(), gains_of_threads(), sep="\n\n")

@@ -14,6 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 
+import limits
 import numpy as np
 from case import HERE, ROOT, duration, geometric_mean, machine
 
@@ -137,6 +138,8 @@ def main(words):
             our_import=duration(import_seconds("gunjip")),
             their_import=duration(import_seconds("sklearn.cluster")),
             interrupt=duration(interrupt_delay()),
+            limits=limits.shares_of_limits(),
+            threads=limits.gains_of_threads(),
             one_row=[duration(seconds) for seconds in one_row_from_c()],
         )
     )
