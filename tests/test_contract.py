@@ -107,7 +107,9 @@ def test_has_the_parameters_methods_and_attributes_of_its_namesake(cls, X):
     positional = [n for n, p in their_params.items() if p.kind == p.POSITIONAL_OR_KEYWORD]
     assert list(our_params)[: len(positional)] == positional
     differing = {n for n, p in their_params.items() if our_params[n].default != p.default}
-    assert differing == set(traits(cls).other_defaults)
+    assert differing <= set(traits(cls).other_defaults)
+    # The interface is that of 1.9. A later release may come round to our default.
+    assert differing == set(traits(cls).other_defaults) or not sklearn.__version__.startswith("1.9")
 
     ours = build(cls).fit(X)
     with warnings.catch_warnings(action="ignore"):

@@ -29,7 +29,9 @@ def graphs():
         "planar": near + near.T,
         "ring": sparse.csr_array(ring + ring.T),
         "network": sparse.csr_array(communities(900, 5, 0.1, 0.004)[0]),
-        "pieces": sparse.block_diag([communities(n, 2, 0.2, 0.01)[0] for n in (300, 200)], "csr"),
+        "pieces": sparse.block_diag(
+            [sparse.csr_array(communities(n, 2, 0.2, 0.01)[0]) for n in (300, 200)], "csr"
+        ),
         "wide kernel": np.exp(-squared_distances(X, X)),
         "narrow kernel": np.exp(-300 * squared_distances(X, X)),
     }

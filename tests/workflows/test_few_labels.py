@@ -97,7 +97,8 @@ NAIVE = {
 
 @pytest.mark.parametrize("strategy", NAIVE)
 def test_each_strategy_ranks_as_its_definition_does(strategy):
-    model = GaussianNB() if strategy == "error_reduction" else LogisticRegression(C=0.02)
+    penalty = {"alpha": 50} if "alpha" in LogisticRegression().get_params() else {"C": 0.02}
+    model = GaussianNB() if strategy == "error_reduction" else LogisticRegression(**penalty)
     probabilities = model.fit(X[ASKED], y[ASKED]).predict_proba(X)
     expected = sorted(POOL, key=lambda row: NAIVE[strategy](model, row, probabilities[row]))
     found = gunjip.query_samples(

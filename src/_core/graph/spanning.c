@@ -114,7 +114,7 @@ static void consult_lists(const forest *f, gj_chunk chunk)
             const bool outside = f->components[other] != own;
             const double weight =
                 weight_of(f, site, other, gaps[kept] = gaps[i]) + (outside ? 0 : INFINITY);
-            partner = outside & (weight <= least) ? other : partner;
+            partner = (outside & (weight <= least)) ? other : partner;
             least = GJ_MIN(least, weight);
             kept += outside;
         }
