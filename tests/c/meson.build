@@ -16,6 +16,7 @@ foreach name : [
   'retrieval',
   'blocks',
   'model',
+  'threads',
 ]
   program = executable(
     'test_' + name,

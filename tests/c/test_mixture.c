@@ -91,6 +91,39 @@ static gj_status fit_with_holes(gj_context *ctx)
     return GJ_OK;
 }
 
+/* A wide model of one component, whose factor is twice the identity. */
+static gj_status score_by_narrow_factors(gj_context *ctx)
+{
+    enum {
+        WIDE = 51
+    };
+    static float narrow[WIDE * WIDE];
+    static double origin[WIDE];
+    const gj_matrix stacked = gj_dense(narrow, GJ_FLOAT32, WIDE, WIDE);
+    const gj_mixture model = {1, WIDE, GJ_FULL, &(double){1}, .means = origin};
+    double found[2], expected = WIDE * (GJ_LOG_TWO - GJ_LOG_TWO_PI / 2);
+    bool upper;
+    for (int j = 0; j < WIDE; j++) {
+        narrow[j * (WIDE + 1)] = 2;
+        expected -= 2 * values[j] * values[j];
+    }
+    for (int rows = 1; rows <= 2; rows++) {
+        const gj_matrix x = gj_dense(values, GJ_FLOAT64, rows, WIDE);
+        GJ_TRY(gj_mixture_apply_narrow(ctx, &model, narrow, &x, NULL, false,
+                                       &(gj_mixture_outputs){.log_densities = found}));
+        CHECK(fabs(found[0] / expected - 1) < 1e-14);
+    }
+    /* The last of a row's values below the diagonal shares its word with the diagonal. */
+    const int places[] = {1, 3 * WIDE + 2, WIDE * (WIDE - 1)};
+    for (int i = 0; i < 3; i++) {
+        narrow[places[i]] = 1;
+        GJ_TRY(gj_factors_are_upper(ctx, &stacked, &upper));
+        narrow[places[i]] = 0;
+        CHECK(upper == (i == 0));
+    }
+    return GJ_OK;
+}
+
 int main(void)
 {
     for (double x = 1e-3; x < 1e6; x *= 1.37) {
@@ -98,6 +131,7 @@ int main(void)
         CHECK(fabs(gj_digamma(x + 1) - gj_digamma(x) - 1 / x) < 1e-14 * (2 + 1 / x));
     }
     values = clumped_rows(ROWS, COLS, 3);
+    check_allocation_failures(score_by_narrow_factors);
     for (int type = GJ_FULL; type <= GJ_SPHERICAL; type++) {
         check_gradient((gj_covariance_type)type, false);
         check_gradient((gj_covariance_type)type, true);
