@@ -128,3 +128,18 @@ def test_a_far_row_does_not_become_a_cluster():
 def test_negative_affinities_are_refused():
     with pytest.raises(ValueError, match="not negative"):
         SpectralClustering(2, affinity="precomputed").fit(-np.ones((5, 5)))
+
+
+@pytest.mark.parametrize("strays", [12, 72])
+def test_stray_rows_do_not_take_a_cluster(strays):
+    X, y = gunjip.make_moons(600, noise=0.06, random_state=0)
+    noise = np.random.default_rng(0).uniform([-1.3, -1.55], [2.3, 2.05], (strays, 2))
+    labels = SpectralClustering(2, random_state=0).fit(np.vstack([X, noise])).labels_
+    assert partition(labels[:600]) == partition(y)
+    assert labels.min() == 0
+
+
+@pytest.mark.parametrize("size", [3, 15])
+def test_a_small_cluster_stays_where_the_rest_do_not_fall_apart(size):
+    X, y = gunjip.make_blobs([600, 600, size], centers=[[0, 0], [10, 0], [5, 12]], random_state=0)
+    assert partition(SpectralClustering(3, random_state=0).fit(X).labels_) == partition(y)

@@ -33,8 +33,62 @@ static bool project_block(const gj_projector *p, gj_window window, int64_t width
     return sound;
 }
 
+/* Writes short rows' projections or, if `measures`, their scaled squared lengths and residuals. */
+GJ_INLINE bool project_short(gj_projector p, gj_matrix x, gj_type type, int cols, bool measures,
+                             double residual_scale, void *out)
+{
+    double origin[GJ_SHORT_COLS], basis[GJ_SHORT_COLS][GJ_SHORT_COLS] = {{0}},
+                                  scales[GJ_SHORT_COLS] = {0};
+    for (int i = 0; i < cols; i++) {
+        origin[i] = p.origin[i];
+        for (int j = 0; j < p.width; j++)
+            basis[j][i] = gj_value(p.basis, p.type, i * p.width_stride + j);
+    }
+    GJ_COPY(scales, p.scales, p.width);
+    bool sound = true;
+    for (int64_t row = 0; row < x.rows; row++) {
+        double gaps[GJ_SHORT_COLS], residuals[GJ_SHORT_COLS], length = 0;
+        for (int i = 0; i < cols; i++) {
+            const double value = gj_value(x.values, type, row * x.stride + i);
+            sound &= fabs(value) <= gj_largest_allowed(type);
+            residuals[i] = gaps[i] = value - origin[i];
+        }
+        for (int j = 0; j < cols && j < p.width; j++) {
+            double sum = gaps[0] * basis[j][0];
+            for (int i = 1; i < cols; i++)
+                sum += gaps[i] * basis[j][i];
+            if (!measures)
+                gj_set_value(out, type, row * p.width + j, sum * scales[j]);
+            length += sum * scales[j] * sum;
+            for (int i = 0; i < cols; i++)
+                residuals[i] -= sum * basis[j][i];
+        }
+        for (int i = 0; residual_scale != 0 && i < cols; i++)
+            length += residuals[i] * residual_scale * residuals[i];
+        if (measures)
+            ((double *)out)[row] = length;
+    }
+    return sound;
+}
+
+GJ_INLINE bool run_short(const gj_projector *p, gj_matrix x, bool measures, double residual_scale,
+                         void *out)
+{
+#define TYPED(type, cols) project_short(*p, x, type, cols, measures, residual_scale, out)
+#define SHORT(cols) (x.type == GJ_FLOAT32 ? TYPED(GJ_FLOAT32, cols) : TYPED(GJ_FLOAT64, cols))
+    return x.cols == 1 ? SHORT(1) : x.cols == 2 ? SHORT(2) : x.cols == 3 ? SHORT(3) : SHORT(4);
+}
+
+static bool has_short_rows(const gj_projector *p, const gj_matrix *x)
+{
+    return !x->indptr && x->cols <= GJ_SHORT_COLS && p->width <= x->cols;
+}
+
 bool gj_projected_lengths(const gj_projector *p, gj_window window, double *scratch, double *out)
 {
+    if (has_short_rows(p, window.x) && !window.list)
+        return run_short(p, gj_slice_rows(window.x, window.first, window.first + window.count),
+                         true, 0, out);
     const bool sound = project_block(p, window, p->width_stride, scratch);
     GJ_ZERO(out, window.count);
     p->kernels->add_squares(projections_in(p, scratch), window.count, p->width_stride, p->scales,
@@ -99,71 +153,22 @@ static void project_rows(void *shared, gj_chunk chunk)
     }
 }
 
-/* Writes short rows' projections or, if `measures`, their scaled squared lengths and residuals. */
-GJ_INLINE bool project_short(const projection_job *job, gj_chunk chunk, gj_type type, int cols,
-                             bool measures)
-{
-    const gj_projector p = job->forth;
-    const gj_matrix x = *job->x;
-    const double residual_scale = job->back.basis ? job->back.scales[0] : 0;
-    double origin[GJ_SHORT_COLS], basis[GJ_SHORT_COLS][GJ_SHORT_COLS] = {{0}},
-                                  scales[GJ_SHORT_COLS] = {0};
-    for (int i = 0; i < cols; i++) {
-        origin[i] = p.origin[i];
-        for (int j = 0; j < p.width; j++)
-            basis[j][i] = gj_value(p.basis, p.type, i * p.width_stride + j);
-    }
-    GJ_COPY(scales, p.scales, p.width);
-    void *const out = job->out;
-    bool sound = true;
-    for (int64_t row = chunk.begin; row < chunk.end; row++) {
-        double gaps[GJ_SHORT_COLS], residuals[GJ_SHORT_COLS], length = 0;
-        for (int i = 0; i < cols; i++) {
-            const double value = gj_value(x.values, type, row * x.stride + i);
-            sound &= fabs(value) <= gj_largest_allowed(type);
-            residuals[i] = gaps[i] = value - origin[i];
-        }
-        for (int j = 0; j < cols && j < p.width; j++) {
-            double sum = gaps[0] * basis[j][0];
-            for (int i = 1; i < cols; i++)
-                sum += gaps[i] * basis[j][i];
-            if (!measures)
-                gj_set_value(out, type, row * p.width + j, sum * scales[j]);
-            length += sum * scales[j] * sum;
-            for (int i = 0; i < cols; i++)
-                residuals[i] -= sum * basis[j][i];
-        }
-        for (int i = 0; residual_scale != 0 && i < cols; i++)
-            length += residuals[i] * residual_scale * residuals[i];
-        if (measures)
-            ((double *)out)[row] = length;
-    }
-    return sound;
-}
-
-GJ_INLINE void run_short(const projection_job *job, gj_chunk chunk, bool measures)
-{
-#define SHORT(cols)                                                                                \
-    (job->x->type == GJ_FLOAT32 ? project_short(job, chunk, GJ_FLOAT32, cols, measures)            \
-                                : project_short(job, chunk, GJ_FLOAT64, cols, measures))
-    const int64_t cols = job->x->cols;
-    if (!(cols == 1 ? SHORT(1) : cols == 2 ? SHORT(2) : cols == 3 ? SHORT(3) : SHORT(4)))
-        gj_stop(job->ctx, GJ_INVALID);
-}
-
 static void project_short_rows(void *shared, gj_chunk chunk)
 {
-    run_short(shared, chunk, false);
+    const projection_job *job = shared;
+    const gj_matrix rows = gj_slice_rows(job->x, chunk.begin, chunk.end);
+    void *out = (void *)gj_offset(job->out, job->type, chunk.begin * job->forth.width);
+    if (!run_short(&job->forth, rows, false, 0, out))
+        gj_stop(job->ctx, GJ_INVALID);
 }
 
 static void measure_short_rows(void *shared, gj_chunk chunk)
 {
-    run_short(shared, chunk, true);
-}
-
-static bool has_short_rows(const projection_job *job)
-{
-    return !job->x->indptr && job->x->cols <= GJ_SHORT_COLS && job->forth.width <= job->x->cols;
+    const projection_job *job = shared;
+    const gj_matrix rows = gj_slice_rows(job->x, chunk.begin, chunk.end);
+    if (!run_short(&job->forth, rows, true, job->back.basis ? job->back.scales[0] : 0,
+                   (double *)job->out + chunk.begin))
+        gj_stop(job->ctx, GJ_INVALID);
 }
 
 static void measure_rows(void *shared, gj_chunk chunk)
@@ -248,7 +253,8 @@ static gj_status project(gj_context *ctx, const gj_projection *projection, const
         p->kernels->sparse_multiply((gj_row){p->origin, NULL, p->cols}, GJ_FLOAT64, p->basis,
                                     p->width_stride, job.moved_origin);
     }
-    return run(&job, has_short_rows(&job) && type == x->type ? project_short_rows : project_rows);
+    return run(&job, has_short_rows(&job.forth, x) && type == x->type ? project_short_rows
+                                                                      : project_rows);
 }
 
 gj_status gj_project(gj_context *ctx, const gj_projection *projection, const double *scales,
@@ -273,7 +279,7 @@ static gj_status distances(gj_context *ctx, const gj_projection *projection, con
                     -((double *)p->basis)[i * p->width_stride + j];
         }
     }
-    return run(&job, has_short_rows(&job) ? measure_short_rows : measure_rows);
+    return run(&job, has_short_rows(&job.forth, x) ? measure_short_rows : measure_rows);
 }
 
 gj_status gj_subspace_distances(gj_context *ctx, const gj_projection *projection,

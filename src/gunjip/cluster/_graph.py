@@ -13,13 +13,16 @@ from gunjip.cluster._eigen import leading_vectors
 
 
 class Graph:
-    """Without loops, and without vertices of no degree while `least` others remain.
+    """Without loops, and without vertices under `weakest` of the median degree
+    while `least` others remain.
 
     `pieces` numbers the connected pieces from the largest. A dense table that is not `borrowed` has
     its diagonal cleared in place, until the end of the `with` block.
     """
 
-    def __init__(self, affinities: Any, *, borrowed: bool, least: int) -> None:
+    def __init__(
+        self, affinities: Any, *, borrowed: bool, least: int, weakest: float = 1e-12
+    ) -> None:
         self._diagonal = affinities.diagonal().astype(np.float64)
         if sparse.issparse(affinities):
             self._whole = sparse.csr_array(
@@ -30,8 +33,8 @@ class Graph:
             self._whole = affinities.astype(np.float64, copy=borrowed)
             np.fill_diagonal(self._whole, 0)
         degrees = self._whole @ np.ones(len(self._diagonal))
-        # An eigenvector's entries for the others would be all rounding.
-        self.kept = np.flatnonzero(degrees > 1e-12 * np.median(degrees))
+        # Below the default, an eigenvector's entries would be all rounding.
+        self.kept = np.flatnonzero(degrees > weakest * np.median(degrees))
         self.matrix = self._whole
         if len(self.kept) < least:
             self.kept = np.arange(len(degrees))

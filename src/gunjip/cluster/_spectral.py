@@ -23,8 +23,15 @@ _GRAPHS = ("nearest_neighbors", "precomputed_nearest_neighbors")
 _BY_DISTANCE = (*_GRAPHS, *DECAYING)
 # Of two cuts that are closer than this, the weaker is no likelier to be right.
 _CLEARLY_WEAKER = 0.6
+_CLEAR_CUT = 0.01  # a normalised cut; halving one round cluster costs more
+_STRAY_DEGREES = (0.05, 0.2)  # of the median
 # Among so few, a row's neighbours may lie across a gap that is plain to see.
 _FEW_ROWS = 2000
+
+
+def _has_speck(labels: Labels) -> bool:
+    sizes = np.bincount(labels[labels >= 0])
+    return bool(sizes.min() < sizes.mean() / 20)
 
 
 class SpectralClustering(Clusterer):
@@ -64,6 +71,7 @@ class SpectralClustering(Clusterer):
     refine : bool, default=True
         After k-means, also try cutting finer with the next few eigenvectors and merging the parts,
         and keep that if its normalised cut is far weaker. A given `n_components` turns it off.
+        Under gamma="auto", also look past stray rows that took a cluster for themselves.
     n_jobs : int or None, default=None
         Threads, apart from NumPy's own. None and -1 mean all the cores, -2 all but one.
     verbose : bool or int, default=False
@@ -241,7 +249,7 @@ class SpectralClustering(Clusterer):
                     "Affinities must be finite and not negative, but go from "
                     f"{affinities.min()} to {affinities.max()}."
                 )
-            labels = self._cut(ctx, affinities)
+            labels = self._cut_past_strays(ctx, affinities)
             if (labels < 0).any():
                 labels[labels < 0] = self._attach(data.array(), labels)
         return self._set_fitted(
@@ -252,7 +260,22 @@ class SpectralClustering(Clusterer):
             _rule=rule,
         )
 
-    def _cut(self, ctx: _core.Context, affinities: Any) -> Labels:
+    def _cut_past_strays(self, ctx: _core.Context, affinities: Any) -> Labels:
+        """A kernel as narrow as the clusters can make a few stray rows the cheapest cut of all.
+        They stay a cluster unless the other rows fall clearly apart without them."""
+        from gunjip.cluster._graph import Graph
+
+        labels = self._cut(ctx, affinities)
+        is_auto = self.refine and self.affinity in DECAYING and isinstance(self.gamma, str)
+        for weakest in _STRAY_DEGREES if is_auto and _has_speck(labels) else ():
+            other = self._cut(ctx, affinities, weakest=weakest)
+            with Graph(affinities, borrowed=False, least=self.n_clusters, weakest=weakest) as graph:
+                cut = _rounding.normalized_cut(graph.links(other[graph.kept]))
+            if cut < _CLEAR_CUT and not _has_speck(other):
+                return other
+        return labels
+
+    def _cut(self, ctx: _core.Context, affinities: Any, **strays: float) -> Labels:
         """-1 for the vertices that the graph ties to no cluster."""
         from gunjip.cluster._graph import Graph
 
@@ -260,7 +283,7 @@ class SpectralClustering(Clusterer):
         # The core multiplies by a sparse graph, and what is left for the BLAS is narrow.
         narrow = self.n_clusters <= 64 and (is_sparse(affinities) or affinities.shape[0] <= 500)
         with (
-            Graph(affinities, borrowed=borrowed, least=self.n_clusters) as graph,
+            Graph(affinities, borrowed=borrowed, least=self.n_clusters, **strays) as graph,
             blas.one_thread(narrow),
         ):
             k, pieces = self.n_clusters, int(graph.pieces.max()) + 1
