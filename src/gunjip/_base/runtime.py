@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gunjip import _core
-from gunjip._base import rules
+from gunjip._base import rules, waiting
 
 _A = TypeVar("_A")
 _B = TypeVar("_B")
@@ -62,16 +62,7 @@ def mapped(function: Callable[[_A], _B], items: Iterable[_A], n_jobs: int | None
     workers = len(items) > 1 and min(thread_count(n_jobs) or _core.available_threads(), len(items))
     if workers < 2:
         return [function(item) for item in items]
-    from concurrent.futures import ThreadPoolExecutor
-
-    pool = ThreadPoolExecutor(workers)
-    try:
-        results = list(pool.map(function, items))
-    except BaseException:
-        pool.shutdown(wait=False, cancel_futures=True)
-        raise
-    pool.shutdown()
-    return results
+    return waiting.on_threads(function, items, workers)
 
 
 class ProgressBar:

@@ -4,9 +4,13 @@ import atexit
 import contextvars
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
 
+_T = TypeVar("_T")
 _BRIEF = 5e8  # steps of dense arithmetic, which take tens of milliseconds
 _RUN_CELLS = 1 << 20
 _PATIENCE = 0.025  # seconds; on Windows no signal ends a wait
@@ -21,28 +25,51 @@ def interruptible(function: Callable[..., Any], steps: float) -> Callable[..., A
         return function
 
     def wait(*args: Any, **kwargs: Any) -> Any:
-        outcome: dict[str, Any] = {}
-        done = threading.Event()
-
-        def work() -> None:
-            try:
-                outcome["result"] = function(*args, **kwargs)
-            except BaseException as error:
-                outcome["error"] = error
-            done.set()
-
-        threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
-        try:
-            while not done.wait(_PATIENCE):
-                pass
-        except BaseException:
-            atexit.register(_outlast, done)
-            raise
-        if "error" in outcome:
-            raise outcome.pop("error")
-        return outcome.pop("result")
+        return on_threads(lambda _: function(*args, **kwargs), [None], 1)[0]
 
     return wait
+
+
+def on_threads(function: Callable[[Any], _T], items: Sequence[Any], workers: int) -> list[_T]:
+    """Maps on new threads while the caller waits. An error or Ctrl-C drops the items not begun.
+
+    The caller blocks only in a queue written in C, since Ctrl-C can break Python's own conditions.
+    """
+    pending, results = deque(enumerate(items)), {}
+    outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
+
+    def work(done: threading.Event) -> None:
+        failure = None
+        try:
+            while True:
+                try:
+                    place, item = pending.popleft()
+                except IndexError:
+                    break
+                results[place] = function(item)
+        except BaseException as error:
+            failure = error
+        done.set()
+        outcomes.put(failure)
+
+    running = []
+    try:
+        for done in (threading.Event() for _ in range(workers)):
+            run = contextvars.copy_context().run
+            threading.Thread(target=run, args=(work, done), daemon=True).start()
+            running.append(done)
+        while workers:
+            with suppress(Empty):
+                if (failure := outcomes.get(timeout=_PATIENCE)) is not None:
+                    raise failure
+                workers -= 1
+    except BaseException:
+        pending.clear()
+        for done in running:
+            if not done.is_set():
+                atexit.register(_outlast, done)
+        raise
+    return [results[place] for place in range(len(items))]
 
 
 def row_runs(n_rows: int, width: int) -> Iterator[slice]:
