@@ -55,7 +55,8 @@ static gj_status link_items(gj_context *ctx, const gj_metric *metric, const gj_i
     gj_agglomeration state;
     GJ_TRY(start(ctx, &state, options->method, items->count, options->weights));
     /* Here a spanning tree would measure every pair several times, and the table does once. */
-    const bool scanned = metric && (metric->kind == GJ_MANHATTAN || metric->kind == GJ_CHEBYSHEV) && !items->x.indptr && items->x.cols >= 32 && items->count <= 4000;
+    const bool scanned = metric && (metric->kind == GJ_MANHATTAN || metric->kind == GJ_CHEBYSHEV) &&
+                         !items->x.indptr && items->x.cols >= 32 && items->count <= 4000;
     if (options->method == GJ_SINGLE && !options->pairs && !scanned) {
         gj_index index;
         GJ_TRY(gj_index_init(ctx, &index, metric, items, GJ_SEARCH_AUTO, true));
