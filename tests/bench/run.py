@@ -77,6 +77,8 @@ def import_seconds(module):
 
 
 def interrupt_delay():
+    # A shell starts a background job with Ctrl-C ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     X, delays = np.random.default_rng(0).random((400_000, 64)), []
     for wait in np.linspace(0.02, 2, 12):
         timer = threading.Timer(wait, signal.raise_signal, [signal.SIGINT])
