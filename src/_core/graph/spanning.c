@@ -2,7 +2,8 @@
  *
  * A site's list of neighbours often shows its lightest edge, and otherwise bounds it from below.
  * Only a site whose bound beats its component's best edge walks the tree. Threads share nothing
- * during a walk, so ties fall the same way on any number of them. */
+ * during a walk, and elsewhere each changes only the components whose roots lie in its chunk,
+ * leaving the few others to a serial step. So ties fall the same way on any number of them. */
 #include "graph/spanning.h"
 
 #include "graph/sets.h"
@@ -32,15 +33,18 @@ typedef struct {
     double alpha;
     site_state *sites;
     double *cores, *node_cores; /* null without core distances */
+    double *core_distances;     /* the caller's, by item */
     int32_t *neighbors;         /* `room` for each site, the nearest last */
     double *gaps;
     gj_link *parents;
     int32_t *components, *node_components; /* a node's is -1 if it has several */
     component_state *best;                 /* by a component's root */
-    int32_t *roots, *targets;              /* in step with the proposals */
+    int32_t *roots;                        /* in rising order, and in step with the proposals */
+    int32_t *deferred;                     /* for the serial step: a chunk's part ends with a -1 */
+    int32_t *targets;                      /* the component that each proposal reaches */
     gj_edge *proposals;
     bool *wanted;
-    int32_t resting;
+    int32_t resting; /* the largest component, or -1 before the first round */
     atomic_int short_row;
 } forest;
 
@@ -122,27 +126,46 @@ static void consult_lists(const forest *f, gj_chunk chunk)
     }
 }
 
-/* Lists the site of the lightest known edge in each run of one component, and then a -1 if the
- * chunk's own part of `targets` has room. */
-static void shortlist_sites(void *shared, gj_chunk chunk)
+GJ_INLINE void offer_edge(const forest *f, int32_t site)
+{
+    component_state *best = &f->best[f->components[site]];
+    const double weight = f->sites[site].weight;
+    best->site ^= (best->site ^ site) & -(int32_t)(weight < best->weight);
+    best->weight = GJ_MIN(best->weight, weight);
+}
+
+/* Offers each site's lightest known edge to its component, and counts the site there. Of a run in
+ * another chunk's component, it defers the site with the lightest edge, and notes the length. */
+static void offer_edges(void *shared, gj_chunk chunk)
 {
     const forest *f = shared;
     consult_lists(f, chunk);
-    int64_t listed = chunk.begin;
-    for (int64_t site = chunk.begin; site < chunk.end;) {
-        const int32_t own = f->components[site];
-        int32_t lightest = (int32_t)site;
+    int64_t count = chunk.begin;
+    for (int32_t site = (int32_t)chunk.begin; site < chunk.end;) {
+        const int32_t own = f->components[site], first = site;
+        if (own >= chunk.begin) {
+            f->best[own].size++;
+            offer_edge(f, site++);
+            continue;
+        }
+        int32_t lightest = site;
         double least = INFINITY;
         for (; site < chunk.end && f->components[site] == own; site++) {
-            lightest = f->sites[site].weight < least ? (int32_t)site : lightest;
+            lightest = f->sites[site].weight < least ? site : lightest;
             least = GJ_MIN(least, f->sites[site].weight);
         }
-        f->targets[listed] = lightest;
-        listed += least < INFINITY;
+        f->best[lightest].size = site - first; /* which is no root, so its entry is free */
+        f->deferred[count++] = lightest;
     }
-    if (listed < chunk.end)
-        f->targets[listed] = -1;
+    if (count < chunk.end)
+        f->deferred[count] = -1;
 }
+
+#define EACH_DEFERRED(entry, f, plan)                                                              \
+    for (int64_t begin = 0; begin < (plan).items; begin += (plan).grain)                           \
+        for (const int32_t *entry = (f)->deferred + begin;                                         \
+             entry < (f)->deferred + GJ_MIN(begin + (plan).grain, (plan).items) && *entry >= 0;    \
+             entry++)
 
 GJ_INLINE void label_node(const forest *f, int64_t number)
 {
@@ -266,15 +289,6 @@ static void search_batch(gj_walk *walk)
             fmax(f->sites[walk->queries[lane]].lower, state.bounds[lane]);
 }
 
-GJ_INLINE void offer_edge(const forest *f, int32_t site)
-{
-    component_state *best = &f->best[f->components[site]];
-    if (f->sites[site].weight < best->weight) {
-        best->site = site;
-        best->weight = f->sites[site].weight;
-    }
-}
-
 static void flag_sites(void *shared, gj_chunk chunk)
 {
     const forest *f = shared;
@@ -300,66 +314,91 @@ static gj_status search_in_waves(gj_context *ctx, forest *f, int64_t roots)
     return GJ_OK;
 }
 
-/* Looks up each component's lightest edge, so that joining them reads memory in order. */
+/* A proposal that would close a cycle is withdrawn. */
+GJ_INLINE void join(const forest *f, int64_t i)
+{
+    const int32_t a = gj_root(f->parents, f->roots[i]), b = gj_root(f->parents, f->targets[i]);
+    gj_write_link(&f->parents[GJ_MAX(a, b)], GJ_MIN(a, b));
+    f->proposals[i].a |= -(int32_t)(a == b);
+}
+
 static void propose_edges(void *shared, gj_chunk chunk)
 {
     const forest *f = shared;
     const int32_t *items = f->index->tree.items;
     for (int64_t i = chunk.begin; i < chunk.end; i++) {
-        const int32_t site = f->best[f->roots[i]].site;
-        f->targets[i] = f->roots[i];
-        if (f->roots[i] == f->resting || site < 0)
+        const int32_t root = f->roots[i], site = f->best[root].site;
+        f->best[root] = (component_state){INFINITY, -1, 0};
+        f->targets[i] = root;
+        f->proposals[i].a = -1;
+        if (root == f->resting || site < 0)
             continue;
         const site_state *state = &f->sites[site];
         f->targets[i] = f->components[state->partner];
         f->proposals[i] =
             (gj_edge){.a = items[site], .b = items[state->partner], .height = state->weight};
     }
+    int64_t count = chunk.begin;
+    for (int64_t i = chunk.begin; i < chunk.end; i++)
+        if (f->targets[i] >= f->roots[chunk.begin] && f->targets[i] <= f->roots[chunk.end - 1])
+            join(f, i);
+        else
+            f->deferred[count++] = (int32_t)i;
+    if (count < chunk.end)
+        f->deferred[count] = -1;
+}
+
+static void start_components(void *shared, gj_chunk chunk)
+{
+    const forest *f = shared;
+    for (int32_t site = (int32_t)chunk.begin; site < chunk.end; site++) {
+        gj_write_link(&f->parents[site], f->components[site] = f->roots[site] = site);
+        f->best[site] = (component_state){INFINITY, -1, 0};
+    }
 }
 
 static gj_status grow(gj_context *ctx, forest *f, gj_merges *merges)
 {
     const gj_tree *tree = &f->index->tree;
-    GJ_TRY(gj_sets_init(ctx, &f->parents, tree->count));
-    GJ_TRY(gj_count_up(ctx, &f->components, tree->count));
-    GJ_TRY(gj_count_up(ctx, &f->roots, tree->count));
-    int32_t *roots = f->roots;
+    GJ_ALLOC(ctx, f->parents, tree->count);
+    GJ_ALLOC(ctx, f->components, tree->count);
+    GJ_ALLOC(ctx, f->roots, tree->count);
+    GJ_ALLOC(ctx, f->deferred, tree->count);
     GJ_ALLOC(ctx, f->targets, tree->count);
     GJ_ALLOC(ctx, f->node_components, tree->n_nodes);
     GJ_ALLOC(ctx, f->node_cores, tree->n_nodes);
     GJ_ALLOC(ctx, f->best, tree->count);
     GJ_ALLOC(ctx, f->wanted, tree->count);
-    for (int64_t site = 0; site < tree->count; site++)
-        f->best[site] = (component_state){INFINITY, -1, 1};
-    gj_plan plan = gj_plan_loop(ctx, tree->count, 4);
+    const gj_plan plan = gj_plan_loop(ctx, tree->count, 4);
+    GJ_TRY(gj_run(ctx, &plan, start_components, f));
     for (int64_t count = tree->count, kept; count > 1; count = kept) {
         GJ_TRY(label_nodes(ctx, f));
-        GJ_TRY(gj_run(ctx, &plan, shortlist_sites, f));
-        for (int64_t begin = 0; begin < tree->count; begin += plan.grain)
-            for (int64_t i = begin;
-                 i < GJ_MIN(begin + plan.grain, tree->count) && f->targets[i] >= 0; i++)
-                offer_edge(f, f->targets[i]);
+        GJ_TRY(gj_run(ctx, &plan, offer_edges, f));
+        f->resting = 0;
+        EACH_DEFERRED (site, f, plan) {
+            const int32_t own = f->components[*site];
+            offer_edge(f, *site);
+            f->best[own].size += f->best[*site].size;
+        }
+        /* Among many components, resting one saves too little to look for the largest. */
+        for (int64_t i = 0; count <= tree->count / 4 && i < count; i++)
+            if (f->best[f->roots[i]].size > f->best[f->resting].size)
+                f->resting = f->roots[i];
         GJ_TRY(gj_run(ctx, &plan, flag_sites, f));
         GJ_TRY(search_in_waves(ctx, f, count));
         /* The list has room for one merge more than are to come, so for one per component. */
         f->proposals = merges->edges + merges->count;
         const gj_plan by_root = gj_plan_loop(ctx, count, 8);
         GJ_TRY(gj_run(ctx, &by_root, propose_edges, f));
-        for (int64_t i = 0; i < count; i++) {
-            const int32_t a = gj_root(f->parents, roots[i]), b = gj_root(f->parents, f->targets[i]);
-            gj_write_link(&f->parents[GJ_MAX(a, b)], GJ_MIN(a, b));
-            merges->edges[merges->count] = f->proposals[i];
-            merges->count += a != b;
-        }
-        f->resting = 0;
+        EACH_DEFERRED (proposal, f, by_root)
+            join(f, *proposal);
+        int64_t accepted = 0;
         for (int64_t i = kept = 0; i < count; i++) {
-            const int32_t root = gj_root(f->parents, roots[i]);
-            f->best[root] = (component_state){
-                INFINITY, -1, f->best[root].size + (root == roots[i] ? 0 : f->best[roots[i]].size)};
-            f->resting = f->best[root].size > f->best[f->resting].size ? root : f->resting;
-            roots[kept] = roots[i];
-            kept += root == roots[i];
+            const int32_t root = f->roots[kept] = f->roots[i];
+            kept += gj_read_link(&f->parents[root]) == root;
+            accepted += (f->proposals[accepted] = f->proposals[i]).a >= 0;
         }
+        merges->count += accepted;
         GJ_REQUIRE(ctx, kept < count, "some distances are not finite");
         GJ_TRY(gj_run(ctx, &plan, find_components, f));
     }
@@ -382,6 +421,16 @@ static double finished(const forest *f, double weight)
 {
     gj_space_finish(&f->index->space, &weight, 1);
     return weight / f->alpha;
+}
+
+static void write_core_distances(void *shared, gj_chunk chunk)
+{
+    const forest *f = shared;
+    for (int64_t site = chunk.begin; site < chunk.end; site++) {
+        const double distance = f->cores ? finished(f, f->cores[site]) : 0;
+        GJ_EACH_COPY (item, f->index, site)
+            f->core_distances[item] = distance;
+    }
 }
 
 gj_status gj_span(gj_context *ctx, const gj_index *index, int64_t min_samples, double alpha,
@@ -416,13 +465,13 @@ gj_status gj_span(gj_context *ctx, const gj_index *index, int64_t min_samples, d
                            &(gj_nearest_query){GJ_MIN(k, n), -1, take_neighbors, &f, NULL}));
     if (f.short_row >= 0)
         return gj_too_few_neighbors(ctx, f.short_row, min_samples - 1);
-    for (int64_t site = 0; (core_distances || index->copies.next) && site < count; site++)
-        GJ_EACH_COPY (item, index, site) {
-            if (core_distances)
-                core_distances[item] = f.cores ? finished(&f, f.cores[site]) : 0;
+    const gj_plan plan = gj_plan_loop(ctx, count, 10);
+    if ((f.core_distances = core_distances))
+        GJ_TRY(gj_run(ctx, &plan, write_core_distances, &f));
+    for (int64_t site = 0; index->copies.next && site < count; site++)
+        GJ_EACH_COPY (item, index, site)
             if (item != index->tree.items[site])
                 gj_add_merge(&merges, index->tree.items[site], item, f.cores ? f.cores[site] : 0);
-        }
     if (given && x->indptr)
         list_given_edges(&f, &merges);
     else
