@@ -81,6 +81,23 @@ def test_labels_match_naive_lloyd_at_every_iteration(simd, shape, n, d, k, dtype
     check_every_iteration(X, distinct_rows(X, k, rng), 6)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("d", "k"), [(65, 2), (101, 5), (259, 11)])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_few_wide_centres_match_naive_lloyd_and_predict_the_same(simd, shape, d, k, dtype):
+    rng = np.random.default_rng(d)
+    X = SHAPES[shape](rng, 211, d).astype(dtype)
+    start = distinct_rows(X, k, rng)
+    check_every_iteration(X, start, 2)
+    model = KMeans(len(start), init=start).fit(X)
+    centers = model.cluster_centers_
+    between = ((centers[:, None] + centers) / 2).reshape(-1, d)
+    rows = np.concatenate([X, between, (between * 1e12).clip(-1e18, 1e18)])
+    found = squared_distances(rows.astype(float), centers.astype(float))
+    chosen = found[np.arange(len(rows)), model.predict(rows)]
+    assert_allclose(chosen, found.min(axis=1), rtol=1e-14)
+
+
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("shape", ["low_rank", "duplicates", "two_scales"])
 def test_wide_rows_match_naive_lloyd(simd, shape, metric):

@@ -81,11 +81,11 @@ double gj_seconds(void)
 }
 
 /* Faulting small pages in can take a quarter of a fit, and one huge page costs as much as some tens
- * of them. So a block that would fill half of one gets whole ones. */
+ * of them. So a block that would fill most of one gets it whole. */
 void *gj_system_allocate(size_t bytes)
 {
 #ifdef MADV_HUGEPAGE
-    const size_t huge = 2 << 20, whole = (bytes + huge / 2) / huge * huge;
+    const size_t huge = 2 << 20, whole = (bytes + huge / 4) / huge * huge;
     if (whole) {
         void *block;
         if (posix_memalign(&block, huge, GJ_MAX(bytes, whole)) != 0)

@@ -68,8 +68,9 @@ double gj_largest_magnitude(const double *values, int64_t count)
     return largest[0];
 }
 
-gj_status gj_centers_around(gj_context *ctx, gj_centers *centers, gj_type type, double *values,
-                            int64_t count, const gj_points *points)
+gj_status gj_centers_around(gj_context *ctx, gj_centers *centers, gj_type type,
+                            bool only_for_nearest, double *values, int64_t count,
+                            const gj_points *points)
 {
     const gj_matrix *x = &points->x;
     gj_frame *frame = NULL;
@@ -77,6 +78,8 @@ gj_status gj_centers_around(gj_context *ctx, gj_centers *centers, gj_type type, 
         GJ_ALLOC(ctx, frame, 1);
         GJ_TRY(
             gj_frame_init(ctx, frame, type, points, gj_largest_magnitude(values, count * x->cols)));
+        if (only_for_nearest)
+            gj_frame_thin_for(frame, count);
     }
     GJ_TRY(gj_centers_init(ctx, centers, values, count, points, frame));
     return gj_centers_refresh(ctx, centers, NULL);

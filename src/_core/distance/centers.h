@@ -22,9 +22,11 @@ gj_status gj_centers_init(gj_context *ctx, gj_centers *centers, double *values, 
 /* Catches up with new values, of the centres flagged in `changed` or, if it is null, of all. */
 gj_status gj_centers_refresh(gj_context *ctx, gj_centers *centers, const bool *changed);
 
-/* Both steps, in a new frame, or in none if there are too few rows to repay packing. */
-gj_status gj_centers_around(gj_context *ctx, gj_centers *centers, gj_type type, double *values,
-                            int64_t count, const gj_points *points);
+/* Both steps, in a new frame, or in none if there are too few rows to repay packing. The frame may
+ * be thin if it is `only_for_nearest`. */
+gj_status gj_centers_around(gj_context *ctx, gj_centers *centers, gj_type type,
+                            bool only_for_nearest, double *values, int64_t count,
+                            const gj_points *points);
 
 static inline double *gj_center(const gj_centers *centers, int64_t center)
 {

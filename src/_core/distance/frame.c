@@ -1,28 +1,26 @@
 #include "distance/frame.h"
 
+#include "simd/network.h"
+
 enum {
     MEDIAN_ROWS = 15
 };
 
-/* A sorting network runs on whole rows at once, so it vectorises. */
 gj_status gj_median_point(gj_context *ctx, const gj_points *points, double *origin)
 {
     gj_mark mark = gj_here(ctx);
     const int64_t count = GJ_MIN(MEDIAN_ROWS, points->x.rows), cols = points->x.cols;
+    const int64_t stride = gj_round_up(cols, GJ_SORTED_COLS);
     double *rows;
-    GJ_ALLOC(ctx, rows, count * cols);
+    GJ_ALLOC(ctx, rows, count * stride);
     for (int64_t i = 0; i < count; i++) {
         int64_t row = (2 * i + 1) * points->x.rows / (2 * count);
-        gj_expand_row(&points->x, row, gj_scale_of(points, row), rows + i * cols);
+        GJ_ZERO(rows + (i + 1) * stride - GJ_SORTED_COLS, GJ_SORTED_COLS);
+        gj_expand_row(&points->x, row, gj_scale_of(points, row), rows + i * stride);
     }
-    for (int64_t round = 0; round < count; round++)
-        for (int64_t i = round % 2; i + 1 < count; i += 2)
-            for (int64_t j = i * cols; j < (i + 1) * cols; j++) {
-                double a = rows[j], b = rows[j + cols];
-                rows[j] = GJ_MIN(a, b);
-                rows[j + cols] = GJ_MAX(a, b);
-            }
-    GJ_COPY(origin, rows + count / 2 * cols, cols);
+    for (int64_t j = 0; j < cols; j += GJ_SORTED_COLS)
+        gj_network_kernels_for(ctx)->sort_columns(rows + j, count, stride);
+    GJ_COPY(origin, rows + count / 2 * stride, cols);
     return gj_release(ctx, mark, GJ_OK);
 }
 
@@ -81,6 +79,14 @@ gj_status gj_frame_init(gj_context *ctx, gj_frame *frame, gj_type type, const gj
     return GJ_OK;
 }
 
+/* Each lane sums at most a quarter of the products, so the errors are smaller too. */
+void gj_frame_thin_for(gj_frame *frame, int64_t count)
+{
+    frame->thin = !frame->sparse && count <= GJ_MOST_THIN && frame->cols >= 40 + 12 * count;
+    if (frame->thin)
+        gj_frame_bound_errors(frame, frame->stride / 4 + 8);
+}
+
 gj_status gj_block_init(gj_context *ctx, gj_block *block, const gj_frame *frame,
                         const gj_points *points, int64_t capacity)
 {
@@ -89,6 +95,7 @@ gj_status gj_block_init(gj_context *ctx, gj_block *block, const gj_frame *frame,
     GJ_ALLOC_BYTES(ctx, block->lengths, capacity, size);
     if (frame->sparse)
         return GJ_OK;
+    capacity = frame->thin ? GJ_MIN(capacity, GJ_PANEL) : capacity;
     GJ_ALLOC_BYTES(ctx, block->values, capacity * frame->stride, size);
     /* Loading never writes the padding after a row, and lengths are summed over it. */
     for (int64_t i = 0; frame->stride > frame->cols && i < capacity; i++)

@@ -10,6 +10,9 @@
 gj_status gj_frame_init(gj_context *ctx, gj_frame *frame, gj_type type, const gj_points *points,
                         double largest);
 
+/* Makes a float32 frame thin if that suits a search among `count` vectors. */
+void gj_frame_thin_for(gj_frame *frame, int64_t count);
+
 /* The median, column by column, of a few of the points. */
 gj_status gj_median_point(gj_context *ctx, const gj_points *points, double *origin);
 

@@ -26,6 +26,14 @@ static gj_match nearer_of(const gj_centers *centers, int64_t row, int32_t center
     return wins ? (gj_match){center, distance} : match;
 }
 
+static int32_t nearest_of_all(const gj_centers *centers, int64_t row)
+{
+    gj_match match = {0, INFINITY};
+    for (int32_t center = 0; center < centers->count; center++)
+        match = nearer_of(centers, row, center, match);
+    return match.center;
+}
+
 gj_match gj_settle_tie(const gj_centers *centers, gj_searcher *searcher, int32_t row, int64_t begin,
                        int64_t end, float reach, gj_match match)
 {
@@ -61,6 +69,25 @@ void gj_search_block(const gj_centers *centers, gj_searcher *searcher, const int
         }
 }
 
+bool gj_search_all(const gj_centers *centers, gj_searcher *searcher, const int32_t *rows,
+                   int64_t count)
+{
+    const gj_best_two found = searcher->found;
+    if (!centers->frame->thin) {
+        const bool near = centers->tile->of[GJ_FLOAT32].load(&searcher->block, rows, count);
+        gj_search_block(centers, searcher, rows, count, 0, centers->count);
+        return near;
+    }
+    const gj_tile tile = {&searcher->block, rows, count, &centers->panels, 0, centers->count};
+    const bool near = centers->tile->best_two_of_few(&tile, &found);
+    for (int64_t i = 0; i < count; i++)
+        if (GJ_UNLIKELY(found.upper[i] >= found.second[i])) {
+            found.slot[i] = nearest_of_all(centers, searcher->block.first + rows[i]);
+            found.second[i] = found.lower[i];
+        }
+    return near;
+}
+
 typedef struct {
     const gj_centers *centers;
     const double *weights;
@@ -72,12 +99,8 @@ typedef struct {
 
 static void label_without_tile(nearest_job *job, gj_chunk chunk, int32_t *labels)
 {
-    for (int64_t row = chunk.begin; row < chunk.end; row++) {
-        gj_match match = {0, INFINITY};
-        for (int32_t center = 0; center < job->centers->count; center++)
-            match = nearer_of(job->centers, row, center, match);
-        labels[row - chunk.begin] = match.center;
-    }
+    for (int64_t row = chunk.begin; row < chunk.end; row++)
+        labels[row - chunk.begin] = nearest_of_all(job->centers, row);
     job->suspect = true;
 }
 
@@ -89,9 +112,8 @@ static void label_block(void *shared, gj_chunk chunk)
     const int64_t count = chunk.end - chunk.begin;
     if (centers->frame) {
         searcher->block.first = chunk.begin;
-        if (!centers->tile->of[GJ_FLOAT32].load(&searcher->block, job->all_rows, count))
+        if (!gj_search_all(centers, searcher, job->all_rows, count))
             job->suspect = true;
-        gj_search_block(centers, searcher, job->all_rows, count, 0, centers->count);
     } else {
         label_without_tile(job, chunk, searcher->found.slot);
     }
@@ -129,12 +151,13 @@ gj_status gj_nearest(gj_context *ctx, const gj_points *points, double *values, i
     gj_mark mark = gj_here(ctx);
     const gj_matrix *x = &points->x;
     /* Against few centres, a row costs less exactly than it does to move into a frame. */
+    const int64_t few = x->type == GJ_FLOAT32 && x->cols >= 256 ? 2 : 4;
     const bool exactly = !x->indptr && !points->scales &&
                          (x->cols < GJ_FEW_COLS ? count * (x->cols + 1) <= 128
-                                                : count * (x->cols + 8) <= 4 * x->cols + 160);
+                                                : count * (x->cols + 8) <= few * x->cols + 160);
     gj_centers storage, *centers = &storage;
     GJ_TRY(exactly ? gj_centers_init(ctx, centers, values, count, points, NULL)
-                   : gj_centers_around(ctx, centers, GJ_FLOAT32, values, count, points));
+                   : gj_centers_around(ctx, centers, GJ_FLOAT32, true, values, count, points));
     double row_ns = gj_tile_ns(centers->points, centers->count);
     int64_t block_rows = centers->frame ? gj_block_rows(centers->frame, x->rows, row_ns)
                          : exactly      ? gj_clamp(32768 / x->cols / 16 * 16, 16, EXACT_ROWS)

@@ -30,6 +30,11 @@ gj_match gj_settle_tie(const gj_centers *centers, gj_searcher *searcher, int32_t
 void gj_search_block(const gj_centers *centers, gj_searcher *searcher, const int32_t *rows,
                      int64_t count, int64_t begin, int64_t end);
 
+/* Loads the listed rows and searches all the centres, also in a thin frame. False if a row is too
+ * far for the frame. */
+bool gj_search_all(const gj_centers *centers, gj_searcher *searcher, const int32_t *rows,
+                   int64_t count);
+
 /* Labels all points with the nearest of `count` dense centres, and refuses bad values among them.
  * Any output may be null; the others are as in gj_labelled_cost(). */
 gj_status gj_nearest(gj_context *ctx, const gj_points *points, double *centers, int64_t count,

@@ -107,7 +107,7 @@ gj_status gj_distance_table(gj_context *ctx, const gj_points *points, double *ce
     gj_mark mark = gj_here(ctx);
     table_job job = {.ctx = ctx, .table = *table};
     double row_ns = 2 * gj_tile_ns(points, count) + (double)count;
-    GJ_TRY(gj_centers_around(ctx, &job.centers, table->type, centers, count, points));
+    GJ_TRY(gj_centers_around(ctx, &job.centers, table->type, false, centers, count, points));
     if (job.centers.frame) {
         GJ_TRY(write_with_tile(ctx, &job, row_ns));
     } else {

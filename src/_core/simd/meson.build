@@ -1,4 +1,5 @@
 simd_sources += files(
   'exact_simd.c',
+  'network_simd.c',
   'tile_simd.c',
 )

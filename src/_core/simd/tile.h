@@ -16,6 +16,7 @@ enum {
     GJ_PANEL_BYTES = 64,
     GJ_PANEL = 16,     /* float32 vectors in a panel, on every instruction set */
     GJ_SEGMENT = 256,  /* most slots in one call of `hits` or `store` */
+    GJ_MOST_THIN = 12, /* vectors in a thin frame */
     GJ_DIRECT_COLS = 4 /* up to here, differences are as cheap as products and more accurate */
 };
 
@@ -31,6 +32,9 @@ typedef struct {
     int64_t cols;
     int64_t stride; /* of a block's rows */
     bool sparse, direct;
+    /* A few wide vectors would leave most lanes of a panel empty, so they are packed as rows, and
+     * columns go in the lanes. Only `pack` and `best_two_of_few` serve such a frame. */
+    bool thin;
     double *origin;
     float *origin32; /* null unless float32 rows can be moved in float32 */
     double unit;
@@ -102,6 +106,9 @@ typedef struct {
 
     /* Outputs need room for a whole number of panels. */
     void (*best_two)(const gj_tile *tile, const gj_best_two *out);
+
+    /* As `load` and then `best_two` over all slots, while each row is in the first-level cache. */
+    bool (*best_two_of_few)(const gj_tile *tile, const gj_best_two *out);
 
     /* Lists the pairs whose value is at most limits[row], and returns how many. Each row's slots
      * come in rising order. */

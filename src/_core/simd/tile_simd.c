@@ -9,6 +9,7 @@ enum {
     DIRECT_HEIGHT = BY_ISA(1, 2, 4, 2),
     /* Rows reduced together: a multiple of every height and vector width. */
     BATCH = 48,
+    THIN_HEIGHT = 3,
     /* A form is one of these, or the number of columns of a direct frame. */
     DOT = 0,
     SPARSE = -1
@@ -147,6 +148,15 @@ GJ_INLINE void reduce_best_two(const vf *rows_best, const vf *rows_second, vf *l
     *next = second[0];
 }
 
+/* Turns values into lower bounds on distances, and writes upper bounds for `best`. */
+GJ_INLINE void to_bounds(const gj_frame *frame, vf lengths, vf *best, vf *second, float *upper)
+{
+    const vf slack = lengths * frame->slack + GJ_LEAST_SLACK, zero = {0};
+    vf_store(upper, vf_sqrt((vf_max(*best, zero) + slack) * frame->grow));
+    *best = vf_sqrt(vf_max(*best - slack, zero) * frame->shrink);
+    *second = vf_sqrt(vf_max(*second - slack, zero) * frame->shrink);
+}
+
 /* Until the last segment, out->lower and out->second hold raw values. */
 static void best_two_of_batch(const gj_tile *batch, int64_t at, bool first, bool last,
                               const gj_best_two *out)
@@ -161,7 +171,7 @@ static void best_two_of_batch(const gj_tile *batch, int64_t at, bool first, bool
     }
     sweep_best_two(batch, rows_best, rows_second);
     for (int64_t i = 0; i < batch->count; i += VF_LANES, at += VF_LANES) {
-        vf best, second, zero = {0};
+        vf best, second;
         reduce_best_two(rows_best + i, rows_second + i, &best, &second);
         vi slot = ((vi)best & (GJ_SEGMENT - 1)) + (int32_t)batch->begin;
         if (!first) {
@@ -170,12 +180,8 @@ static void best_two_of_batch(const gj_tile *batch, int64_t at, bool first, bool
             second = vf_min(vf_min(second, vf_load(out->second + at)), vf_max(best, earlier));
             best = vf_min(best, earlier);
         }
-        if (last) {
-            vf slack = vf_load(lengths + i) * frame->slack + GJ_LEAST_SLACK;
-            vf_store(out->upper + at, vf_sqrt((vf_max(best, zero) + slack) * frame->grow));
-            best = vf_sqrt(vf_max(best - slack, zero) * frame->shrink);
-            second = vf_sqrt(vf_max(second - slack, zero) * frame->shrink);
-        }
+        if (last)
+            to_bounds(frame, vf_load(lengths + i), &best, &second, out->upper + at);
         vi_store(out->slot + at, slot);
         vf_store(out->lower + at, best);
         vf_store(out->second + at, second);
@@ -197,9 +203,94 @@ static void best_two(const gj_tile *tile, const gj_best_two *out)
     }
 }
 
+/* The first rows of a block against `width` slots, the last repeated if there are fewer. Meanwhile
+ * it fetches the rows at `ahead`, of which `pace` bytes make a column. */
+GJ_INLINE void multiply_thin(const gj_block *block, const gj_panels *panels, int64_t slot,
+                             int width, uintptr_t *ahead, uintptr_t pace, float (*values)[BATCH],
+                             int lane)
+{
+    const int64_t stride = block->frame->stride;
+    const float *rows = block->values, *vectors[4];
+    vf sums[THIN_HEIGHT][4] = {{{0}}};
+    UNROLL
+    for (int c = 0; c < width; c++)
+        vectors[c] = (const float *)panels->values + GJ_MIN(slot + c, panels->count - 1) * stride;
+    for (int64_t first = 0; first < stride; first += GJ_PANEL) {
+        UNROLL
+        for (int r = 0; r < THIN_HEIGHT; r++) {
+            __builtin_prefetch((const void *)(ahead[r] += pace * GJ_PANEL), 0, 2);
+            if (pace > sizeof(float))
+                __builtin_prefetch((const void *)(ahead[r] + 64), 0, 2);
+        }
+        for (int64_t j = first; j < first + GJ_PANEL; j += VF_LANES) {
+            UNROLL
+            for (int i = 0; i < THIN_HEIGHT * width; i++) {
+                const int r = i % THIN_HEIGHT, c = i / THIN_HEIGHT;
+                sums[r][c] =
+                    vf_fma(vf_load(rows + r * stride + j), vf_load(vectors[c] + j), sums[r][c]);
+            }
+        }
+    }
+    UNROLL
+    for (int i = 0; i < THIN_HEIGHT * width; i++)
+        values[slot + i / THIN_HEIGHT][lane + i % THIN_HEIGHT] =
+            vf_sum(sums[i % THIN_HEIGHT][i / THIN_HEIGHT]);
+}
+
+static bool best_two_of_few(const gj_tile *tile, const gj_best_two *out)
+{
+    const gj_frame *frame = tile->block->frame;
+    const gj_matrix *x = &tile->block->points->x;
+    const int64_t count = tile->panels->count, sweeps = gj_ceil_div(count, 4);
+    bool near = true;
+    for (int64_t at = 0; at < tile->count; at += BATCH) {
+        const int batch = (int)GJ_MIN(BATCH, tile->count - at);
+        float values[GJ_MOST_THIN][BATCH], lengths[BATCH];
+        const int padded = (int)gj_round_up(batch, VF_LANES);
+        GJ_ZERO(lengths + batch, padded - batch);
+        for (int64_t slot = 0; slot < count; slot++)
+            GJ_ZERO(values[slot] + batch, padded - batch);
+        for (int i = 0; i < batch; i += THIN_HEIGHT) {
+            uintptr_t ahead[THIN_HEIGHT];
+            for (int r = 0; r < THIN_HEIGHT; r++) {
+                const int64_t own = GJ_MIN(at + i + r, tile->count - 1),
+                              next = GJ_MIN(own + THIN_HEIGHT, tile->count - 1);
+                const gj_block lone = {
+                    frame, tile->block->points, tile->block->first + tile->rows[own],
+                    (float *)tile->block->values + r * frame->stride, lengths + i + r};
+                near &= load_vf(&lone, &(int32_t){0}, 1);
+                ahead[r] = (uintptr_t)gj_row_of(x, tile->block->first + tile->rows[next]).values;
+            }
+            const uintptr_t pace = gj_type_size(x->type) / (uintptr_t)GJ_MIN(sweeps, 2);
+            for (int64_t slot = 0; slot < count; slot += 4)
+                count - slot > 2
+                    ? multiply_thin(tile->block, tile->panels, slot, 4, ahead, pace, values, i)
+                    : multiply_thin(tile->block, tile->panels, slot, 2, ahead, pace, values, i);
+        }
+        for (int i = 0; i < batch; i += VF_LANES) {
+            vf best = vf_all(0x1p127f), second = best;
+            vi nearest = {0};
+            for (int32_t slot = 0; slot < count; slot++) {
+                const vf value = vf_load(values[slot] + i) +
+                                 ((const float *)tile->panels->lengths)[slot] +
+                                 vf_load(lengths + i);
+                nearest = vi_select(value < best, vi_all(slot), nearest);
+                second = vf_min(second, vf_max(best, value));
+                best = vf_min(best, value);
+            }
+            to_bounds(frame, vf_load(lengths + i), &best, &second, out->upper + at + i);
+            vi_store(out->slot + at + i, nearest);
+            vf_store(out->lower + at + i, best);
+            vf_store(out->second + at + i, second);
+        }
+    }
+    return near;
+}
+
 const gj_tile_kernels GJ_THIS_ISA(gj_tile_kernels) = {
     .of = {[GJ_FLOAT32] = {load_vf, pack_vf, store_vf, finish_vf},
            [GJ_FLOAT64] = {load_vd, pack_vd, store_vd, finish_vd}},
     .best_two = best_two,
+    .best_two_of_few = best_two_of_few,
     .hits = hits,
 };

@@ -8,15 +8,19 @@
 
 GJ_INLINE REAL T(squared_length)(const REAL *values, int64_t stride)
 {
-    V even = {0}, odd = {0};
+    V parts[4] = {{0}};
     int64_t j = 0;
-    for (; j + 2 * LANES <= stride; j += 2 * LANES) {
-        even = OP(fma)(OP(load)(values + j), OP(load)(values + j), even);
-        odd = OP(fma)(OP(load)(values + j + LANES), OP(load)(values + j + LANES), odd);
+    for (; j + 4 * LANES <= stride; j += 4 * LANES) {
+        UNROLL
+        for (int v = 0; v < 4; v++) {
+            const V value = OP(load)(values + j + v * LANES);
+            parts[v] = OP(fma)(value, value, parts[v]);
+        }
     }
-    if (j < stride)
-        even = OP(fma)(OP(load)(values + j), OP(load)(values + j), even);
-    return OP(sum)(even + odd);
+    V sum = (parts[0] + parts[1]) + (parts[2] + parts[3]);
+    for (; j < stride; j += LANES)
+        sum = OP(fma)(OP(load)(values + j), OP(load)(values + j), sum);
+    return OP(sum)(sum);
 }
 
 GJ_INLINE bool T(set_length)(const gj_block *block, int64_t row, REAL length)
@@ -136,17 +140,24 @@ static void T(pack)(const gj_frame *frame, const double *values, const int32_t *
     REAL *restrict to = (REAL *)panels->values + first * cols;
     double lengths[WIDTH] = {0};
     int live = (int)GJ_MIN(WIDTH, panels->count - first);
+    for (int lane = 0; frame->thin && lane < live; lane++)
+        GJ_ZERO(to + lane * frame->stride + cols, frame->stride - cols);
     for (int64_t begin = 0; begin < cols; begin += run) {
         int64_t count = GJ_MIN(run, cols - begin);
-        for (int64_t j = begin * WIDTH; live < WIDTH && j < (begin + count) * WIDTH; j++)
+        for (int64_t j = begin * WIDTH; !frame->thin && live < WIDTH && j < (begin + count) * WIDTH;
+             j++)
             to[j] = frame->direct ? 0x1p62f : 0;
         for (int lane = 0; lane < live; lane++) {
             const double *from = values + (order ? order[first + lane] : first + lane) * cols;
             double moved[256 + VD_LANES];
             for (int64_t j = 0; j < count; j++)
                 moved[j] = (from[begin + j] - origin[begin + j]) * unit;
-            for (int64_t j = 0; j < count; j++)
-                to[(begin + j) * WIDTH + lane] = (REAL)(factor * moved[j]);
+            if (frame->thin)
+                for (int64_t j = 0; j < count; j++)
+                    to[lane * frame->stride + begin + j] = (REAL)(factor * moved[j]);
+            else
+                for (int64_t j = 0; j < count; j++)
+                    to[(begin + j) * WIDTH + lane] = (REAL)(factor * moved[j]);
             vd_store(moved + count, vd_all(0));
             vd sum = {0};
             for (int64_t j = 0; j < count; j += VD_LANES)

@@ -74,6 +74,7 @@ gj_status gj_assigner_init(gj_context *ctx, gj_assigner *a, const gj_dataset *da
     const gj_points *points = &data->points;
     *a = (gj_assigner){.data = data, .kernels = gj_centroid_kernels_for(ctx)};
     GJ_TRY(gj_frame_init(ctx, &a->frame, GJ_FLOAT32, points, largest));
+    gj_frame_thin_for(&a->frame, count);
     GJ_TRY(gj_centers_init(ctx, &a->centers, centers, count, points, &a->frame));
     a->group_size = choose_group_size(&points->x, count);
     a->groups = gj_ceil_div(count, a->group_size);
@@ -154,8 +155,12 @@ static gj_tile tile_of_group(const window *w, int64_t group, const int32_t *rows
 static void visit_own_group(const window *w, int64_t group, const int32_t *rows, int64_t count)
 {
     worker *scratch = w->worker;
+    const gj_centers *centers = &w->assigner->centers;
     const gj_tile tile = tile_of_group(w, group, rows, count);
-    gj_search_block(&w->assigner->centers, &scratch->searcher, rows, count, tile.begin, tile.end);
+    if (w->assigner->groups == 1)
+        gj_search_all(centers, &scratch->searcher, rows, count);
+    else
+        gj_search_block(centers, &scratch->searcher, rows, count, tile.begin, tile.end);
     const gj_best_two found = scratch->searcher.found;
     int32_t *labels = w->labels;
     float *upper = w->bounds.upper, *lower = w->bounds.lower + group * w->bounds.stride;
@@ -288,10 +293,10 @@ static void assign_block(void *shared, gj_chunk chunk)
     GJ_COPY(earlier, labels, bounds.count);
 
     scratch->searcher.block.first = chunk.begin;
-    a->centers.tile->of[GJ_FLOAT32].load(&scratch->searcher.block, open, count);
     if (a->groups == 1) {
         visit_own_group(&w, 0, open, count);
     } else if (count) {
+        a->centers.tile->of[GJ_FLOAT32].load(&scratch->searcher.block, open, count);
         visit_own_groups(&w, open, count);
         for (int64_t group = 0; group < a->groups; group++)
             visit_other_group(&w, group);

@@ -126,7 +126,9 @@ static gj_status sample_variance(gj_context *ctx, const gj_dataset *sample, doub
     return gj_sums_variance(ctx, &sums, sample, variance);
 }
 
-static gj_status start(gj_context *ctx, learner *l, double *variance)
+/* Where the sample is much of all the rows, centres fitted to it `may_keep` its weight, so that the
+ * first batch does not replace them by worse ones. */
+static gj_status start(gj_context *ctx, learner *l, bool may_keep, double *variance)
 {
     gj_mark mark = gj_here(ctx);
     gj_kmeans_options options = l->options->kmeans;
@@ -134,6 +136,7 @@ static gj_status start(gj_context *ctx, learner *l, double *variance)
     gj_dataset sample;
     GJ_TRY(read_sample(ctx, l, &rng, &sample));
     *variance = 0;
+    GJ_ZERO(l->state->counts, l->k);
     if (options.tol > 0)
         GJ_TRY(sample_variance(ctx, &sample, variance));
     /* Iterating is dear, and finds little, when the centres hold more values than the sample. */
@@ -142,11 +145,16 @@ static gj_status start(gj_context *ctx, learner *l, double *variance)
         gj_kmeans_summary summary;
         options.max_iter = 10;
         options.tol = 1e-4;
-        GJ_TRY(gj_kmeans_solve(ctx, &sample, &options, l->state->centers, NULL, &summary));
+        int32_t *labels = NULL;
+        if (may_keep && l->rows <= 4 * x->rows)
+            GJ_ALLOC(ctx, labels, x->rows);
+        GJ_TRY(gj_kmeans_solve(ctx, &sample, &options, l->state->centers, labels, &summary));
+        for (int64_t row = 0; labels && row < x->rows; row++)
+            l->state->counts[labels[row]] +=
+                gj_weight_of(&sample, row) / sample.total_weight * (double)x->rows * l->weight_unit;
     } else {
         GJ_TRY(pick_best_start(ctx, l, &sample));
     }
-    GJ_ZERO(l->state->counts, l->k);
     l->state->rows_since_reassignment = 0;
     return gj_release(ctx, mark, GJ_OK);
 }
@@ -306,7 +314,8 @@ static gj_status fit(gj_context *ctx, learner *l, const double *weights)
     state->n_steps = 0;
     state->mean_cost = 0;
     GJ_TRY(learner_init(ctx, l, weights));
-    GJ_TRY(start(ctx, l, &variance));
+    GJ_TRY(start(ctx, l, true, &variance));
+    GJ_TRY(resume(ctx, l));
     const int64_t size = GJ_MIN(options->batch_size, l->rows);
     const int64_t steps = GJ_MIN(options->kmeans.max_iter, INT64_MAX / l->rows) * l->rows / size;
     for (int64_t stalled = 0; state->n_steps < steps;) {
@@ -372,7 +381,7 @@ static gj_status given_step(gj_context *ctx, const gj_matrix *x, const double *w
     GJ_TRY(learner_init(ctx, &l, weights));
     l.weight_unit = batch.weight_unit;
     if (state->n_steps == 0) {
-        GJ_TRY(start(ctx, &l, &variance));
+        GJ_TRY(start(ctx, &l, false, &variance));
     } else {
         GJ_TRY(gj_check_vectors(ctx, state->centers, l.k, l.cols, "cluster_centers_"));
         GJ_TRY(resume(ctx, &l));
