@@ -182,7 +182,8 @@ GJ_API gj_status gj_mixture_apply(gj_context *ctx, const gj_mixture *model, cons
                                   const double *weights, bool marginalize,
                                   const gj_mixture_outputs *outputs);
 
-/** The same, with `factors` in the place of model->factors. Sums are still in double. */
+/** The same, with `factors` in the place of model->factors. Several wide rows of floats are then
+ * measured in floats, which errs about as much as rounding the factors did. */
 GJ_API gj_status gj_mixture_apply_narrow(gj_context *ctx, const gj_mixture *model,
                                          const float *factors, const gj_matrix *x,
                                          const double *weights, bool marginalize,

@@ -72,6 +72,34 @@ def test_wide_rows_score_by_the_definition_alone_or_together(kind, dtype, simd):
         model.predict(X[:1] * np.nan)
 
 
+@pytest.mark.parametrize("kind", ["full", "diag", "spherical"])
+def test_an_iteration_on_very_wide_rows_matches_scikit_learns(kind, simd):
+    X = blobs(np.random.default_rng(0), 301, 331, 3, spread=0.05)
+    params = start_for(X, 3, kind) | {"reg_covar": 0.1, "max_iter": 1}
+    params["means_init"] = X.mean(axis=0) + 0.05 * X[:3]
+    if kind != "spherical":
+        params["precisions_init"] = params["precisions_init"][[0, 0, 0]]
+    ours, theirs = GaussianMixture(**params).fit(X), mixture.GaussianMixture(**params).fit(X)
+    for name in (*FITTED, "lower_bound_"):
+        assert_allclose(getattr(ours, name), getattr(theirs, name), 1e-8, 1e-10, err_msg=name)
+
+
+@pytest.mark.parametrize("kind", ["full", "diag", "spherical"])
+@pytest.mark.parametrize(("offset", "unit"), [(0, 1), (1e4, 1), (0, 1e-15), (0, 1e15)])
+def test_wide_floats_score_as_doubles_do_however_near_or_far(kind, offset, unit, simd):
+    X = (blobs(np.random.default_rng(0), 700, 171, k=3, spread=0.3) * unit + offset).astype("f")
+    model = GaussianMixture(3, covariance_type=kind, max_iter=2, random_state=0).fit(X)
+    far = np.full((1, 171), min(1e22 * unit, 9e18), "f")
+    rows = np.concatenate([X[:139], model.means_, far, -far])
+    with np.errstate(over="ignore"):
+        exact = model.score_samples(rows.astype(float)).astype("f")
+    assert_allclose(model.score_samples(rows), exact, rtol=2e-6)
+    assert_array_equal(model.predict(rows)[:-2], model.predict(rows.astype(float))[:-2])
+    rows[77, 170] = np.inf
+    with pytest.raises(ValueError, match="row 77, column 170"):
+        model.predict(rows)
+
+
 def test_full_precisions_start_the_right_way_round():
     X, means = np.random.default_rng(0).normal(size=(200, 2)), np.array([[-1.0, 0], [1, 0.5]])
     P = np.array([[[4, 1.8], [1.8, 1]], [[1, -0.9], [-0.9, 2]]])

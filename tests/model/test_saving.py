@@ -63,6 +63,14 @@ def test_a_loaded_model_is_whole_and_c_gives_its_bits(kind, dtype, path):
         assert_equal(outputs(loaded.partial_fit(new), new), outputs(model.partial_fit(new), new))
 
 
+@pytest.mark.parametrize("kind", ["full", "diag"])
+def test_c_gives_the_bits_of_a_wide_mixture_of_floats(kind, path):
+    X = np.random.default_rng(0).random((300, 170), np.float32)
+    model = gunjip.GaussianMixture(2, covariance_type=kind, tol=9, random_state=0).fit(X)
+    gunjip.save(model, path)
+    assert_equal(outputs(gunjip.NativeModel(path), X, like=model), outputs(model, X))
+
+
 def test_one_row_breaks_ties_as_many_do(path, simd):
     rng = np.random.default_rng(0)
     for k, cols in ((5, 2), (300, 17), (40, 300)):

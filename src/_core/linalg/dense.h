@@ -10,9 +10,9 @@ typedef struct {
      * `lower` gets the Cholesky factor. False unless `a` is positive definite beyond its rounding.
      */
     bool (*inverse_factor)(const double *a, int64_t n, double *lower, double *upper);
-    /* The squared length of row * U, for upper triangular U of either type. */
+    /* Writes row * U, for upper triangular U of either type, and returns its squared length. */
     double (*whitened_length)(const double *row, const void *upper, gj_type type, int64_t n,
-                              double *scratch);
+                              double *out);
     double (*dot)(const double *a, const double *b, int64_t count);
 } gj_dense_kernels;
 GJ_DISPATCH(gj_dense_kernels)

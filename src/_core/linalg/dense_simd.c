@@ -34,7 +34,7 @@ static double dot(const double *a, const double *b, int64_t count)
 
 enum {
     TILE = 4,
-    TILE_COLS = BY_ISA(2, 2, 4, 4), /* whose sums fit in the registers */
+    TILE_ROWS = BY_ISA(2, 2, 4, 4), /* whose sums fit in the registers */
     BAND = 32                       /* rows that stay in the cache */
 };
 
@@ -48,22 +48,46 @@ GJ_INLINE int64_t dot_tile(const double *a, int64_t top, const double *b, int64_
         return begin;
     }
     end -= (end - begin) % VD_LANES;
-    for (int first = 0; first < TILE; first += TILE_COLS) {
-        vd sums[TILE][TILE_COLS] = {{{0}}};
+    for (int first = 0; first < TILE; first += TILE_ROWS) {
+        vd sums[TILE_ROWS][TILE] = {{{0}}};
         for (int64_t at = begin; at < end; at += VD_LANES) {
             UNROLL
-            for (int i = 0; i < TILE * TILE_COLS; i++) {
-                const int r = i / TILE_COLS, c = i % TILE_COLS;
-                sums[r][c] =
-                    vd_fma(vd_load(a + GJ_MIN(top + r, n - 1) * n + at),
-                           vd_load(b + GJ_MIN(left + first + c, n - 1) * n + at), sums[r][c]);
+            for (int i = 0; i < TILE_ROWS * TILE; i++) {
+                const int r = i % TILE_ROWS, c = i / TILE_ROWS;
+                sums[r][c] = vd_fma(vd_load(a + GJ_MIN(top + first + r, n - 1) * n + at),
+                                    vd_load(b + GJ_MIN(left + c, n - 1) * n + at), sums[r][c]);
             }
         }
         UNROLL
-        for (int i = 0; i < TILE * TILE_COLS; i++)
-            out[i / TILE_COLS][first + i % TILE_COLS] = vd_sum(sums[i / TILE_COLS][i % TILE_COLS]);
+        for (int i = 0; i < TILE_ROWS * TILE; i++)
+            out[first + i / TILE][i % TILE] = vd_sum(sums[i / TILE][i % TILE]);
     }
     return end;
+}
+
+/* Finishes a whole tile of `to` off the diagonal, by substitution in the registers. `rest` is what
+ * is left of each entry after the columns before `done`. */
+GJ_INLINE void substitute(const double *lower, int64_t n, int64_t top, int64_t left, int64_t done,
+                          double rest[TILE][TILE], double *to)
+{
+    for (int64_t at = done; at < left; at++) {
+        UNROLL
+        for (int i = 0; i < TILE * TILE; i++)
+            rest[i / TILE][i % TILE] -=
+                to[(top + i / TILE) * n + at] * lower[(left + i % TILE) * n + at];
+    }
+    UNROLL
+    for (int i = 0; i < TILE * TILE; i++) {
+        const int r = i % TILE, c = i / TILE;
+        const double *row = lower + (left + c) * n + left;
+        UNROLL
+        for (int before = 0; before < c; before++)
+            rest[r][c] -= rest[r][before] * row[before];
+        rest[r][c] *= row[c];
+    }
+    UNROLL
+    for (int r = 0; r < TILE; r++)
+        GJ_COPY(to + (top + r) * n + left, rest[r], TILE);
 }
 
 /* One tile of the Cholesky factor, whose diagonal is held inverted. */
@@ -71,6 +95,14 @@ static bool factor_tile(const double *a, int64_t n, int64_t top, int64_t left, d
 {
     double sums[TILE][TILE];
     const int64_t done = dot_tile(lower, top, lower, left, n, 0, left, sums);
+    if (top > left && top + TILE <= n) {
+        UNROLL
+        for (int i = 0; i < TILE * TILE; i++)
+            sums[i / TILE][i % TILE] =
+                a[(top + i / TILE) * n + left + i % TILE] - sums[i / TILE][i % TILE];
+        substitute(lower, n, top, left, done, sums, lower);
+        return true;
+    }
     for (int64_t j = left; j < GJ_MIN(left + TILE, n); j++)
         for (int64_t i = GJ_MAX(top, j); i < GJ_MIN(top + TILE, n); i++) {
             const double rest = a[i * n + j] - sums[i - top][j - left] -
@@ -87,6 +119,13 @@ static void invert_tile(const double *lower, int64_t n, int64_t top, int64_t lef
 {
     double sums[TILE][TILE];
     const int64_t done = dot_tile(upper, top, lower, left, n, top, left, sums);
+    if (top < left && left + TILE <= n) {
+        UNROLL
+        for (int i = 0; i < TILE * TILE; i++)
+            sums[i / TILE][i % TILE] = -sums[i / TILE][i % TILE];
+        substitute(lower, n, top, left, done, sums, upper);
+        return;
+    }
     for (int64_t j = left; j < GJ_MIN(left + TILE, n); j++)
         for (int64_t i = top; i <= GJ_MIN(j, top + TILE - 1); i++) {
             const double rest = (i == j) - sums[i - top][j - left] -

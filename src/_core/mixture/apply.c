@@ -1,22 +1,23 @@
 /* Using a fitted mixture on new rows. */
 #include "linalg/dense.h"
 #include "mixture/model.h"
+#include "mixture/wide.h"
 
-static gj_status run(gj_context *ctx, const gj_mixture *model, const gj_matrix *x,
-                     const double *weights, bool marginalize, const double *squares,
-                     const gj_mixture_outputs *outputs)
+/* Completes the pass with the model's offsets. */
+static gj_status run(gj_context *ctx, gj_pass pass, const gj_mixture_outputs *outputs)
 {
+    const gj_mixture *model = pass.model;
     GJ_REQUIRE(ctx, outputs, "the outputs are null");
     const bool predictive =
         model->concentrations && (outputs->log_densities || outputs->log_likelihood);
     GJ_REQUIRE(ctx,
                !(predictive && (outputs->labels || outputs->responsibilities)) &&
-                   !(model->concentrations && marginalize),
+                   !(model->concentrations && pass.marginalize),
                "a Bayesian model gives densities and responsibilities in separate calls, and takes "
                "no missing cells");
     double lightest, heaviest, *offsets;
     gj_tail *tails = NULL;
-    GJ_TRY(gj_check_weights(ctx, weights, x->rows, &lightest, &heaviest));
+    GJ_TRY(gj_check_weights(ctx, pass.weights, pass.x->rows, &lightest, &heaviest));
     GJ_ALLOC(ctx, offsets, model->n_components);
     if (predictive) {
         GJ_ALLOC(ctx, tails, model->n_components);
@@ -28,8 +29,10 @@ static gj_status run(gj_context *ctx, const gj_mixture *model, const gj_matrix *
         GJ_REQUIRE(
             ctx, offsets[c] < INFINITY,
             "component %" PRId64 " has a weight or a precision that is negative or not finite", c);
-    return gj_run_pass(ctx, &(gj_pass){model, x, weights, marginalize, offsets, .tails = tails,
-                                       .outputs = *outputs, .squares = squares});
+    pass.offsets = offsets;
+    pass.tails = tails;
+    pass.outputs = *outputs;
+    return gj_run_pass(ctx, &pass);
 }
 
 typedef struct {
@@ -48,12 +51,19 @@ static void measure_lone_row(void *shared, gj_chunk chunk)
     for (int64_t c = chunk.begin; c < chunk.end; c++) {
         const void *factor =
             gj_offset(job->model->factors, job->type, gj_covariance_at(job->model, c));
-        for (int64_t j = 0; j < cols; j++) {
+        for (int64_t j = 0; j < cols; j++)
             gaps[j] = gj_value(job->x->values, job->x->type, j) - job->model->means[c * cols + j];
-            job->out[c * cols + j] = gj_value(factor, job->type, j * (cols + 1));
-        }
         job->squares[c] = job->kernels->whitened_length(gaps, factor, job->type, cols, gaps + cols);
     }
+}
+
+static void take_diagonals(void *shared, gj_chunk chunk)
+{
+    const factor_job *job = shared;
+    const int64_t cols = job->model->cols;
+    for (int64_t c = chunk.begin; c < chunk.end; c++)
+        for (int64_t j = 0, at = gj_covariance_at(job->model, c); j < cols; j++)
+            job->out[c * cols + j] = gj_value(job->model->factors, job->type, at + j * (cols + 1));
 }
 
 static void widen_factors(void *shared, gj_chunk chunk)
@@ -65,7 +75,8 @@ static void widen_factors(void *shared, gj_chunk chunk)
 }
 
 /* One wide row has no other to share the reading of a factor with, so each factor is read once,
- * where it lies. The pass then needs only its diagonal, for the determinant. */
+ * where it lies. So are factors of float, for many. The pass then needs only the diagonals, for the
+ * determinants. */
 static gj_status apply(gj_context *ctx, const gj_mixture *model, gj_type type, const gj_matrix *x,
                        const double *weights, bool marginalize, const gj_mixture_outputs *outputs)
 {
@@ -73,12 +84,20 @@ static gj_status apply(gj_context *ctx, const gj_mixture *model, gj_type type, c
     const int64_t k = model->n_components, cols = model->cols;
     factor_job job = {gj_dense_kernels_for(ctx), model, type, x, .out = model->factors};
     gj_mixture ready = *model;
+    gj_pass pass = {&ready, x, weights, marginalize, .narrow = NULL};
+    if (type == GJ_FLOAT32 && !marginalize && gj_suits_wide(model, type, x))
+        pass.narrow = model;
     if (x->rows == 1 && cols > 48 && gj_has_matrices(model) && !marginalize) {
         const gj_plan plan = gj_plan_loop(ctx, k, (double)(cols * cols) / 5);
         GJ_ALLOC(ctx, job.scratch, plan.workers * 2 * cols);
         GJ_ALLOC(ctx, job.squares, k);
-        GJ_ALLOC(ctx, job.out, k * cols);
         GJ_TRY(gj_run(ctx, &plan, measure_lone_row, &job));
+        pass.squares = job.squares;
+    }
+    if (pass.squares || (pass.narrow && gj_has_matrices(model))) {
+        const gj_plan plan = gj_plan_loop(ctx, k, 3 * (double)cols);
+        GJ_ALLOC(ctx, job.out, k * cols);
+        GJ_TRY(gj_run(ctx, &plan, take_diagonals, &job));
         ready.type = GJ_DIAGONAL;
     } else if (type == GJ_FLOAT32) {
         const gj_plan plan =
@@ -87,7 +106,7 @@ static gj_status apply(gj_context *ctx, const gj_mixture *model, gj_type type, c
         GJ_TRY(gj_run(ctx, &plan, widen_factors, &job));
     }
     ready.factors = job.out;
-    return run(ctx, &ready, x, weights, marginalize, job.squares, outputs);
+    return run(ctx, pass, outputs);
 }
 
 gj_status gj_mixture_apply(gj_context *ctx, const gj_mixture *model, const gj_matrix *x,

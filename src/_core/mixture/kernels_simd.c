@@ -239,9 +239,9 @@ static void expect(gj_row_block *block, double *totals)
     if (pass->squares)
         for (int64_t c = 0; c < k; c++)
             vd_store(block->table + c * pitch, vd_all(pass->squares[c]));
-    else if (block->count <= VD_LANES)
+    else if (!block->wide && block->count <= VD_LANES)
         measure(block, 1, 1);
-    else
+    else if (!block->wide)
         measure(block, ROW_VECTORS, GJ_MIN(2 * ROW_VECTORS, GJ_ROW_GROUP / VD_LANES));
     vd likelihood = {0}, entropy = {0};
     for (int64_t at = 0; at < block->count; at += VD_LANES) {
@@ -297,10 +297,11 @@ GJ_INLINE void add_gaps(const gj_row_block *block, int count, const double *resp
                         const double *mean, int64_t first, int vectors, double *sums,
                         double *squares)
 {
-    const int64_t stride = block->stride, gap_stride = block->gap_stride;
+    const int64_t stride = block->stride;
     const int32_t *active = block->active;
     const double *rows = block->rows + first;
-    double *gaps = block->gaps + first, *weighted_gaps = block->weighted_gaps + first;
+    double *gaps = squares ? NULL : block->gaps + first,
+           *weighted_gaps = squares ? NULL : block->weighted_gaps + first;
     vd centre[4], first_moment[4] = {{0}}, second_moment[4] = {{0}};
     UNROLL
     for (int v = 0; v < vectors; v++)
@@ -314,8 +315,8 @@ GJ_INLINE void add_gaps(const gj_row_block *block, int count, const double *resp
             if (squares) {
                 second_moment[v] = vd_fma(weighted, gap, second_moment[v]);
             } else {
-                vd_store(gaps + i * gap_stride + v * VD_LANES, gap);
-                vd_store(weighted_gaps + i * gap_stride + v * VD_LANES, weighted);
+                vd_store(gaps + i * stride + v * VD_LANES, gap);
+                vd_store(weighted_gaps + i * stride + v * VD_LANES, weighted);
             }
         }
     }
@@ -343,10 +344,10 @@ GJ_INLINE void add_all_gaps(const gj_row_block *block, int count, const double *
 GJ_INLINE void add_tile(const gj_row_block *block, int count, int64_t top, int height, int64_t left,
                         int vectors, double *scatter)
 {
-    const int64_t stride = block->stride, gap_stride = block->gap_stride;
+    const int64_t stride = block->stride, scatter_stride = block->pass->moments->stride;
     const double *gaps = block->gaps + left, *weighted = block->weighted_gaps + top;
     vd sums[SCATTER_ROWS][SCATTER_VECTORS] = {{{0}}};
-    for (int i = 0; i < count; i++, gaps += gap_stride, weighted += gap_stride) {
+    for (int i = 0; i < count; i++, gaps += stride, weighted += stride) {
         UNROLL
         for (int r = 0; r < height; r++) {
             UNROLL
@@ -358,7 +359,7 @@ GJ_INLINE void add_tile(const gj_row_block *block, int count, int64_t top, int h
     for (int r = 0; r < height; r++) {
         UNROLL
         for (int v = 0; v < vectors; v++) {
-            double *to = scatter + (top + r) * stride + left + v * VD_LANES;
+            double *to = scatter + (top + r) * scatter_stride + left + v * VD_LANES;
             vd_store(to, vd_load(to) + sums[r][v]);
         }
     }

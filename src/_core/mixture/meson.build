@@ -9,8 +9,10 @@ core_sources += files(
   'stepwise.c',
   'survey.c',
   'update.c',
+  'wide.c',
 )
 simd_sources += files(
   'incomplete_simd.c',
   'kernels_simd.c',
+  'wide_simd.c',
 )

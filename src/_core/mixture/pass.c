@@ -2,7 +2,7 @@
 
 #include "base/random.h"
 #include "linalg/dense.h"
-#include "mixture/kernels.h"
+#include "mixture/wide.h"
 
 enum {
     MOST_BLOCK_ROWS = 256,
@@ -41,6 +41,7 @@ typedef struct {
     gj_context *ctx;
     gj_pass pass;
     gj_lane_model lanes;
+    gj_wide_model wide; /* all zero unless it is used */
     worker *workers;
     double *partial; /* `size` values for each chunk */
     int64_t size, chunks;
@@ -111,7 +112,9 @@ static void pass_over_chunk(void *shared, gj_chunk chunk)
     for (int64_t first = chunk.begin, blocks = 0; first < chunk.end; first += block->capacity) {
         const int64_t end = GJ_MIN(first + block->capacity, chunk.end);
         int64_t incomplete[MOST_BLOCK_ROWS];
-        const int64_t listed = kernels->load(block, first, end, incomplete);
+        const int64_t listed = block->wide ? 0 : kernels->load(block, first, end, incomplete);
+        if (block->wide)
+            gj_load_wide(block, first, end);
         totals[GJ_WEIGHT] +=
             pass->weights ? gj_sum(pass->weights + first, end - first) : (double)(end - first);
         for (int64_t row = first; pass->outputs.imputed && row < end; row++)
@@ -136,11 +139,15 @@ static void pass_over_chunk(void *shared, gj_chunk chunk)
         fold_lanes(scratch, &moments);
 }
 
+static double *merged(const pass_job *job)
+{
+    return job->pass.moments ? job->pass.moments->totals : job->partial + job->chunks * job->size;
+}
+
 static void merge_chunks(void *shared, gj_chunk chunk)
 {
     const pass_job *job = shared;
-    double *restrict to =
-        job->pass.moments ? job->pass.moments->totals : job->partial + job->chunks * job->size;
+    double *restrict to = merged(job);
     GJ_COPY(to + chunk.begin, job->partial + chunk.begin, chunk.end - chunk.begin);
     for (const double *from = job->partial + job->size;
          from < job->partial + job->chunks * job->size; from += job->size)
@@ -205,27 +212,32 @@ static gj_status whiten_means(gj_context *ctx, const gj_mixture *model, double *
     int64_t heaviest = 0;
     for (int64_t c = 1; c < k; c++)
         heaviest = model->weights[c] > model->weights[heaviest] ? c : heaviest;
-    GJ_ALLOC_ZEROS(ctx, *centers, (k + 1) * cols);
+    double *gaps;
+    GJ_ALLOC(ctx, gaps, cols);
+    GJ_ALLOC(ctx, *centers, (k + 1) * cols);
     const double *origin = GJ_COPY(*centers + k * cols, model->means + heaviest * cols, cols);
-    for (int64_t c = 0; c < k; c++)
-        for (int64_t j = 0; j < cols; j++) {
-            const double gap = model->means[c * cols + j] - origin[j];
-            for (int64_t i = j; i < cols; i++)
-                (*centers)[c * cols + i] += gap * model->factors[j * cols + i];
-        }
+    for (int64_t c = 0; c < k; c++) {
+        for (int64_t j = 0; j < cols; j++)
+            gaps[j] = model->means[c * cols + j] - origin[j];
+        gj_dense_kernels_for(ctx)->whitened_length(gaps, model->factors, GJ_FLOAT64, cols,
+                                                   *centers + c * cols);
+    }
     return GJ_OK;
 }
 
-static gj_status init_block(gj_context *ctx, gj_row_block *block, const gj_pass *pass,
+static gj_status init_block(gj_context *ctx, gj_row_block *block, const pass_job *job,
                             int64_t capacity, const double *centers)
 {
+    const gj_pass *pass = &job->pass;
     const gj_mixture *model = pass->model;
-    /* The pitch keeps columns from falling in one set of the cache. */
-    *block = (gj_row_block){
-        pass, 0, capacity, gj_round_up(model->cols, 8), capacity + 8, .centers = centers};
+    const int64_t stride = gj_round_up(model->cols, 8) | (model->cols > 16 ? 8 : 0);
+    *block = (gj_row_block){pass, 0, capacity, stride, capacity + 8, .centers = centers};
     GJ_ALLOC(ctx, block->numbers, capacity);
     GJ_ALLOC_ZEROS(ctx, block->weights, capacity);
-    GJ_ALLOC(ctx, block->columns, model->cols * block->pitch);
+    if (job->wide.model)
+        GJ_TRY(gj_wide_block_init(ctx, block, &job->wide));
+    else
+        GJ_ALLOC(ctx, block->columns, model->cols * block->pitch);
     GJ_ALLOC(ctx, block->table, model->n_components * block->pitch);
     if (centers)
         GJ_ALLOC(ctx, block->whitened, model->cols * block->pitch);
@@ -233,24 +245,26 @@ static gj_status init_block(gj_context *ctx, gj_row_block *block, const gj_pass 
         return GJ_OK;
     GJ_ALLOC_ZEROS(ctx, block->rows, (capacity + 1) * block->stride);
     GJ_ALLOC(ctx, block->active, capacity);
-    block->gap_stride = gj_has_matrices(model) ? block->stride | 8 : 0;
-    GJ_ALLOC_ZEROS(ctx, block->gaps, capacity * block->gap_stride);
-    GJ_ALLOC_ZEROS(ctx, block->weighted_gaps, capacity * block->gap_stride);
+    if (!gj_has_matrices(model))
+        return GJ_OK;
+    GJ_ALLOC_ZEROS(ctx, block->gaps, capacity * stride);
+    GJ_ALLOC_ZEROS(ctx, block->weighted_gaps, capacity * stride);
     return GJ_OK;
 }
 
 /* A chunk has moments of its own, so there are few chunks, and fewer when moments are large. */
 static gj_plan plan_pass(gj_context *ctx, const pass_job *job, int64_t *capacity)
 {
-    const gj_mixture *model = job->pass.model;
+    const gj_mixture *model = job->pass.narrow ? job->pass.narrow : job->pass.model;
     const int64_t k = model->n_components, cols = model->cols, rows = job->pass.x->rows;
     const double row_ns =
         2 + (double)cols +
         (double)k * (1 + (double)lane_entries(model) / 40) * (job->pass.marginalize ? 6 : 1);
-    *capacity = cols > 64 && gj_has_matrices(model) ? MOST_BLOCK_ROWS
-                : cols > 256 || k > 512             ? GJ_ROW_GROUP
-                : cols > 16 || cols <= 8            ? 128
-                                                    : 96;
+    *capacity = job->wide.model && model->type == GJ_FULL ? MOST_BLOCK_ROWS / 2
+                : cols > 64 && gj_has_matrices(model)     ? MOST_BLOCK_ROWS
+                : cols > 256 || k > 512                   ? GJ_ROW_GROUP
+                : cols > 16 || cols <= 8                  ? 128
+                                                          : 96;
     /* Few rows that are slow to score are still shared among threads. */
     const int64_t part =
         job->pass.moments || row_ns < 1e3 ? rows : GJ_MAX(rows / 8, GJ_MIN(rows / 2 + 1, 64));
@@ -265,16 +279,24 @@ gj_status gj_run_pass(gj_context *ctx, const gj_pass *pass)
 {
     gj_mark mark = gj_here(ctx);
     pass_job job = {ctx, *pass, .size = pass->moments ? pass->moments->size : TOTALS};
+    if (pass->narrow)
+        GJ_TRY(gj_wide_model_init(ctx, &job.wide, pass->narrow, GJ_FLOAT32));
+    else if (pass->offsets && !pass->marginalize && gj_suits_wide(pass->model, GJ_FLOAT64, pass->x))
+        GJ_TRY(gj_wide_model_init(ctx, &job.wide, pass->model, GJ_FLOAT64));
     int64_t capacity;
     gj_plan plan = plan_pass(ctx, &job, &capacity);
     double *centers = NULL;
     if (pass->offsets && pass->model->type == GJ_TIED)
         GJ_TRY(whiten_means(ctx, pass->model, &centers));
     job.chunks = plan.chunks;
-    GJ_ALLOC(ctx, job.partial, plan.chunks * job.size + TOTALS);
+    const bool merges = !pass->moments || plan.chunks > 1;
+    if (merges)
+        GJ_ALLOC(ctx, job.partial, plan.chunks * job.size + TOTALS);
+    else
+        job.partial = pass->moments->totals;
     GJ_ALLOC(ctx, job.workers, plan.workers);
     for (int i = 0; i < plan.workers; i++)
-        GJ_TRY(init_block(ctx, &job.workers[i].block, &job.pass, capacity, centers));
+        GJ_TRY(init_block(ctx, &job.workers[i].block, &job, capacity, centers));
     if (pass->marginalize)
         GJ_TRY(prepare_for_missing(ctx, &job, plan.workers));
     GJ_TRY(gj_run(ctx, &plan, pass_over_chunk, &job));
@@ -284,9 +306,10 @@ gj_status gj_run_pass(gj_context *ctx, const gj_pass *pass)
             return gj_fail(ctx, GJ_INVALID, "X changed while it was being read");
         }
     plan = gj_plan_loop(ctx, job.size, 0.2 * (double)job.chunks);
-    GJ_TRY(gj_run(ctx, &plan, merge_chunks, &job));
+    if (merges)
+        GJ_TRY(gj_run(ctx, &plan, merge_chunks, &job));
     if (pass->outputs.log_likelihood)
-        *pass->outputs.log_likelihood = job.partial[job.chunks * job.size + GJ_LOG_LIKELIHOOD];
+        *pass->outputs.log_likelihood = merged(&job)[GJ_LOG_LIKELIHOOD];
     return gj_release(ctx, mark, GJ_OK);
 }
 

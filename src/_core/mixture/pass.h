@@ -85,6 +85,7 @@ typedef struct {
     const gj_moments *moments; /* optional */
     int64_t first_row;         /* of `x` in a larger whole, for random responsibilities */
     const double *squares;     /* optional, if `x` is one row: its q under each component */
+    const gj_mixture *narrow;  /* optional: the model with factors of float, to measure rows by */
 } gj_pass;
 
 /* Refuses bad values. */

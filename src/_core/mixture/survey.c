@@ -1,12 +1,20 @@
-#include "base/sort.h"
 #include "mixture/start.h"
+#include "simd/network.h"
 
 typedef struct {
     const gj_matrix *x;
     const double *weights;
     double *pivots, *supports;
     double *partial; /* four of the column sums for each chunk and column */
+    const gj_network_kernels *network;
 } survey_job;
+
+/* Infinite if the cell is missing or has no weight. */
+GJ_INLINE double counted_value(const survey_job *job, int64_t row, int64_t column)
+{
+    const double value = gj_value(gj_row_of(job->x, row).values, job->x->type, column);
+    return isfinite(value) && (!job->weights || job->weights[row] > 0) ? value : INFINITY;
+}
 
 /* A column's support is about the length that its values would span if the wide gaps between
  * them, to outliers and between distant clusters, were closed. */
@@ -15,23 +23,31 @@ static void sample_columns(void *shared, gj_chunk chunk)
     const survey_job *job = shared;
     const gj_matrix *x = job->x;
     const int64_t draws = GJ_MIN(x->rows, GJ_SPACED_ROWS);
-    for (int64_t j = chunk.begin; j < chunk.end; j++) {
-        gj_keyed values[GJ_SPACED_ROWS];
-        double gaps[GJ_SPACED_ROWS];
-        int64_t count = 0, distinct = 0;
-        for (int64_t i = 0; i < draws || (!count && i < draws + x->rows); i++) {
-            const int64_t row = i < draws ? i * x->rows / draws : i - draws;
-            values[count] = (gj_keyed){gj_value(gj_row_of(x, row).values, x->type, j), i};
-            count += isfinite(values[count].key) && (!job->weights || job->weights[row] > 0);
+    _Alignas(64) double values[GJ_SPACED_ROWS][GJ_SORTED_COLS];
+    for (int64_t i = 0; i < draws; i++)
+        for (int64_t j = 0, row = i * x->rows / draws; j < GJ_SORTED_COLS; j++)
+            values[i][j] = counted_value(job, row, GJ_MIN(chunk.begin + j, chunk.end - 1));
+    job->network->sort_columns(values[0], draws, GJ_SORTED_COLS);
+    int64_t distinct[GJ_SORTED_COLS] = {0};
+    for (int64_t j = 0, count; j < chunk.end - chunk.begin; j++) {
+        for (count = draws; count && values[count - 1][j] == INFINITY;)
+            count--;
+        double pivot = values[count / 2][j];
+        for (int64_t row = 0; pivot == INFINITY && row < x->rows; row++)
+            pivot = counted_value(job, row, chunk.begin + j);
+        job->pivots[chunk.begin + j] = pivot < INFINITY ? pivot : 0;
+        for (int64_t i = 0; i < draws; i++) {
+            const double gap = i + 1 < count ? values[i + 1][j] - values[i][j] : 0;
+            values[i][j] = gap;
+            distinct[j] += gap > 0;
         }
-        gj_sort_keyed(values, count);
-        for (int64_t i = 1; i < count; i++)
-            distinct += (gaps[distinct] = values[i].key - values[i - 1].key) > 0;
-        job->pivots[j] = count ? values[count / 2].key : 0;
-        job->supports[j] = distinct >= 8
-                               ? (double)distinct * gj_select(gaps, distinct, 3 * distinct / 4)
-                               : INFINITY;
     }
+    job->network->sort_columns(values[0], draws, GJ_SORTED_COLS);
+    for (int64_t j = 0; j < chunk.end - chunk.begin; j++)
+        job->supports[chunk.begin + j] =
+            distinct[j] >= 8
+                ? (double)distinct[j] * values[draws - distinct[j] + 3 * distinct[j] / 4][j]
+                : INFINITY;
 }
 
 GJ_INLINE void sum_typed(survey_job *job, gj_type type, gj_chunk chunk)
@@ -123,11 +139,12 @@ gj_status gj_survey_columns(gj_context *ctx, gj_mixture_problem *problem, double
     const bool marginalize = problem->options->marginalize;
     survey_job job = {blocks ? &blocks->spaced : x,
                       blocks ? blocks->spaced_weights : problem->weights, problem->column_means,
-                      .supports = NULL};
+                      .network = gj_network_kernels_for(ctx)};
     double *sums;
     GJ_ALLOC(ctx, job.supports, cols);
     GJ_ALLOC(ctx, sums, gj_column_sums_size(cols));
-    gj_plan plan = gj_plan_loop(ctx, cols, 30 * (double)GJ_MIN(job.x->rows, GJ_SPACED_ROWS));
+    gj_plan plan =
+        gj_plan_chunks(ctx, cols, GJ_SORTED_COLS, 10 * (double)GJ_MIN(job.x->rows, GJ_SPACED_ROWS));
     GJ_TRY(gj_run(ctx, &plan, sample_columns, &job));
     const gj_mixture_request request = {GJ_SHARE_NOTHING,
                                         1,

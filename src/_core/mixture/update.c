@@ -81,7 +81,17 @@ static void set_to_scatter(const gj_mixture *model, double *covariance, const do
         *covariance = gj_sum(scatter, cols) / (double)cols;
     else
         for (int64_t i = 0; i < (gj_has_matrices(model) ? cols : 1); i++)
-            GJ_COPY(covariance + i * cols, scatter + i * stride, cols);
+            GJ_COPY(covariance + i * cols, scatter + i * stride,
+                    gj_has_matrices(model) ? i + 1 : cols);
+}
+
+/* A cache line of each column at a time. */
+static void mirror_lower(double *matrix, int64_t n)
+{
+    for (int64_t top = 0; top < n; top += 8)
+        for (int64_t j = 0, end = GJ_MIN(top + 8, n); j < end; j++)
+            for (int64_t i = GJ_MAX(top, j + 1); i < end; i++)
+                matrix[j * n + i] = matrix[i * n + j];
 }
 
 /* From a scatter about the new means to the covariance. `copies` components share it. */
@@ -96,13 +106,14 @@ static void finish_covariance(const gj_mixture *model, const gj_estimator *estim
                          (model->type == GJ_SPHERICAL ? (double)cols : 1);
     for (int64_t j = 0; j < cols; j++)
         covariance[j * step] = fmax(covariance[j * step], 0);
-    for (int64_t i = 0; i < size; i++)
-        covariance[i] = (covariance[i] + (prior ? copies * prior->covariance[i] : 0)) / count;
-    for (int64_t i = 0; i < cols; i++) {
+    const bool matrix = gj_has_matrices(model);
+    for (int64_t row = 0; row < (matrix ? cols : 1); row++)
+        for (int64_t i = row * cols, end = matrix ? i + row + 1 : size; i < end; i++)
+            covariance[i] = (covariance[i] + (prior ? copies * prior->covariance[i] : 0)) / count;
+    for (int64_t i = 0; i < cols; i++)
         covariance[i * step] += share * estimator->ridge[i];
-        for (int64_t j = 0; gj_has_matrices(model) && j < i; j++)
-            covariance[j * cols + i] = covariance[i * cols + j];
-    }
+    if (matrix)
+        mirror_lower(covariance, cols);
 }
 
 void gj_update_counts(const gj_mixture *model, const double *masses, const gj_estimator *estimator)
@@ -154,22 +165,39 @@ static void move_mean(const gj_mixture *model, const gj_moments *moments,
     add_outer(model, covariance, pull * mass, gap);
 }
 
+typedef struct {
+    const gj_mixture *model;
+    const gj_moments *moments;
+    const gj_estimator *estimator;
+    double *gaps; /* a row for each worker */
+} update_job;
+
+static void update_some(void *shared, gj_chunk chunk)
+{
+    const update_job *job = shared;
+    const gj_mixture *model = job->model;
+    const gj_moments *moments = job->moments;
+    const int64_t sharing = model->n_components / gj_covariance_count(model);
+    for (int64_t first = chunk.begin * sharing; first < chunk.end * sharing; first += sharing) {
+        double *covariance = model->covariances + gj_covariance_at(model, first);
+        set_to_scatter(model, covariance, gj_scatter_of(moments, model, first), moments->stride);
+        for (int64_t c = first; c < first + sharing; c++)
+            move_mean(model, moments, job->estimator, c, job->gaps + chunk.worker * model->cols);
+        finish_covariance(model, job->estimator, covariance,
+                          gj_sum(moments->masses + first, sharing) + job->estimator->least_mass,
+                          (double)sharing);
+    }
+}
+
 gj_status gj_update_model(gj_context *ctx, const gj_mixture *model, const gj_moments *moments,
                           const gj_estimator *estimator)
 {
     gj_mark mark = gj_here(ctx);
-    const int64_t sharing = model->n_components / gj_covariance_count(model);
-    double *gap;
-    GJ_ALLOC(ctx, gap, model->cols);
+    const gj_plan plan = gj_plan_loop(ctx, gj_covariance_count(model),
+                                      (double)(gj_covariance_size(model) + 4 * model->cols));
+    update_job job = {model, moments, estimator, NULL};
+    GJ_ALLOC(ctx, job.gaps, plan.workers * model->cols);
     gj_update_counts(model, moments->masses, estimator);
-    for (int64_t first = 0; first < model->n_components; first += sharing) {
-        double *covariance = model->covariances + gj_covariance_at(model, first);
-        set_to_scatter(model, covariance, gj_scatter_of(moments, model, first), moments->stride);
-        for (int64_t c = first; c < first + sharing; c++)
-            move_mean(model, moments, estimator, c, gap);
-        finish_covariance(model, estimator, covariance,
-                          gj_sum(moments->masses + first, sharing) + estimator->least_mass,
-                          (double)sharing);
-    }
+    GJ_TRY(gj_run(ctx, &plan, update_some, &job));
     return gj_release(ctx, mark, gj_factor_model(ctx, model, estimator->mends));
 }

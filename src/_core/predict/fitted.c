@@ -6,6 +6,7 @@
 
 typedef struct {
     gj_mixture model;
+    const float *narrow_factors; /* null, or in the place of the model's */
     bool marginalize;
 } mixture;
 
@@ -21,9 +22,13 @@ static void load_mixture(gj_loader *loader, void *state)
     const int64_t each = type == GJ_SPHERICAL ? 1 : type == GJ_DIAGONAL ? cols : cols * cols;
     if (gj_loaded(loader))
         gj_expect(loader, each <= INT64_MAX / k, "factors", "is too large");
-    if (gj_loaded(loader))
-        m->model.factors =
-            (double *)gj_doubles_field(loader, "factors", type == GJ_TIED ? each : k * each, false);
+    int64_t size = !gj_loaded(loader) ? 0 : type == GJ_TIED ? each : k * each;
+    if (gj_has_field(loader, "narrow_factors"))
+        m->narrow_factors = gj_values_field(loader, "narrow_factors", GJ_ARRAY_FLOAT32, &size);
+    else
+        m->model.factors = (double *)gj_doubles_field(loader, "factors", size, false);
+    for (int64_t i = 0; m->narrow_factors && i < size; i++)
+        gj_expect(loader, isfinite(m->narrow_factors[i]), "narrow_factors", "is not finite");
     if (gj_has_field(loader, "concentrations")) {
         const char *const names[] = {"concentrations", "mean_precisions", "degrees_of_freedom",
                                      "remainders"};
@@ -42,6 +47,9 @@ static void load_mixture(gj_loader *loader, void *state)
 
 static gj_status apply_mixture(gj_call *call, const mixture *m, gj_mixture_outputs outputs)
 {
+    if (m->narrow_factors)
+        return gj_mixture_apply_narrow(call->ctx, &m->model, m->narrow_factors, &call->x, NULL,
+                                       m->marginalize, &outputs);
     return gj_mixture_apply(call->ctx, &m->model, &call->x, NULL, m->marginalize, &outputs);
 }
 

@@ -69,7 +69,9 @@ def _(model: Resonance) -> Plan:
 
 @plan_of.register
 def _(model: Mixture) -> Plan:
-    arrays = {name: np.asarray(held, np.float64) for name, held in model._model()[1].items()}
+    arrays = model._model()[1]
+    if arrays["factors"].dtype == np.float32:
+        arrays["narrow_factors"] = arrays.pop("factors")
     kind = {
         "covariance_type": COVARIANCE_TYPES.index(model._type),
         "marginalize": model._marginalizes,
