@@ -46,6 +46,18 @@ def test_the_solution_meets_its_kkt_conditions(kernel, nu, simd):
     assert weights[model.predict(X) < 0].sum() <= nu * weights.sum()
 
 
+@pytest.mark.parametrize("apart", [0, 1e6])
+def test_wide_rows_far_out_score_by_the_definition_alone_or_together(apart, simd):
+    X = rows(600, 41) + 1e9
+    X[::2] += apart
+    model = OneClassSVM(gamma=0.02, nu=0.3).fit(X)
+    table = np.exp(-0.02 * cdist(X, X, "sqeuclidean"))
+    assert violation(model, table, np.ones(len(X)), 0.3) < 1e-3
+    exact = table[:, model.support_] @ model.dual_coef_[0]
+    assert_allclose(model.score_samples(X), exact, rtol=1e-13)
+    assert_allclose(model.score_samples(X[:2]), exact[:2], rtol=1e-13)
+
+
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
 def test_it_agrees_with_libsvm(kernel):
     X, new = rows(), rows(50, seed=3)

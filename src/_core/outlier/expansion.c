@@ -1,6 +1,8 @@
 #include "outlier/expansion.h"
 
 #include "base/parallel.h"
+#include "linalg/dense.h"
+#include "simd/exact.h"
 
 enum {
     BLOCK = 12,
@@ -53,7 +55,7 @@ gj_status gj_expansion_init(gj_context *ctx, gj_expansion *e, const gj_svm_kerne
         gj_padded(gj_clamp(GROUP_BYTES / 8 / cols, 1, GJ_MIN(GJ_GROUP, n_vectors)), GJ_FLOAT64);
     e->workers = gj_plan_chunks(ctx, x->rows, BLOCK, row_ns(e, e->capacity)).workers;
     GJ_ALLOC_ZEROS(ctx, e->values, cols * (e->capacity + LINE));
-    GJ_ALLOC_ZEROS(ctx, e->zeros, cols);
+    GJ_ALLOC_ZEROS(ctx, e->origin, cols);
     GJ_ALLOC(ctx, e->lengths, e->capacity + LINE);
     GJ_ALLOC(ctx, e->coefficients, e->capacity + LINE);
     GJ_ALLOC(ctx, e->scratch, e->workers * scratch_size(e));
@@ -86,6 +88,7 @@ typedef struct {
     gj_expansion *expansion;
     const gj_kernel_pass *pass;
     int64_t first; /* the group's place in the list of vectors */
+    bool in_place; /* for so few rows that transposing the group would take longest */
 } group_job;
 
 static int64_t number_at(const int64_t *list, int64_t place)
@@ -107,10 +110,13 @@ static void write_line(const group_job *job, int64_t first)
     const void *rows[LINE];
     for (int v = 0; v < LINE; v++)
         rows[v] = vector_at(job, GJ_MIN(first + v, e->count - 1)).values;
-    double *restrict line = e->values + first;
+    double *restrict line = e->values + first, lengths[LINE] = {0};
     for (int64_t p = 0; p < cols; p++, line += stride)
-        for (int v = 0; v < LINE; v++)
-            line[v] = gj_value(rows[v], type, p);
+        for (int v = 0; v < LINE; v++) {
+            const double value = line[v] = gj_value(rows[v], type, p) - e->origin[p];
+            lengths[v] += value * value;
+        }
+    GJ_COPY(e->lengths + first, lengths, LINE);
 }
 
 /* Only what the vectors store is written or, with `erasing`, set back to zero. */
@@ -127,8 +133,45 @@ static void write_group(const group_job *job, bool erasing)
             write_line(job, v);
         for (int64_t p = 0; row.columns && p < row.count; p++)
             column[row.columns[p] * stride] = erasing ? 0 : gj_value(row.values, type, p);
-        e->lengths[v] = e->x->indptr && !erasing ? squared_length(row, source->type) : 0;
+        if (row.columns)
+            e->lengths[v] = e->x->indptr && !erasing ? squared_length(row, source->type) : 0;
     }
+}
+
+static bool has_wide_distances(const gj_expansion *e, const gj_kernel_pass *pass)
+{
+    return e->kernel.kind == GJ_SVM_RBF && row_room(e) >= 24 && !pass->source->indptr;
+}
+
+/* Products take half the arithmetic of differences. Taken from one of the vectors, they err by a
+ * few roundings of the squared lengths, which is harmless while gamma keeps those small. */
+static void load_group(const group_job *job)
+{
+    gj_expansion *e = job->expansion;
+    const gj_kernel_pass *pass = job->pass;
+    e->by_products = has_wide_distances(e, pass) && !job->in_place;
+    if (e->by_products) {
+        gj_expand_row(pass->source, number_at(pass->vectors, job->first), 1, e->origin);
+        write_group(job, false);
+        for (int64_t v = 0; v < e->count; v++)
+            e->by_products &= e->kernel.gamma * e->lengths[v] <= 32;
+        if (e->by_products)
+            return;
+    }
+    if (has_wide_distances(e, pass))
+        GJ_ZERO(e->origin, e->x->cols);
+    if (!job->in_place)
+        write_group(job, false);
+}
+
+static void measure_in_place(const group_job *job, double *row, double *values)
+{
+    const gj_expansion *e = job->expansion;
+    const gj_points vectors = {*job->pass->source, NULL};
+    for (int64_t v = 0; v < e->count; v++)
+        values[v] = gj_exact_kernels_for(e->ctx)->to_target(
+            &vectors, number_at(job->pass->vectors, job->first + v), (gj_targets){row, NULL}, 0);
+    GJ_ZERO(values + e->count, e->stride - e->count);
 }
 
 /* Squared distances or dot products. */
@@ -141,11 +184,23 @@ static void compare_block(const group_job *job, int64_t first, int64_t count, do
     if (row_room(e)) {
         double *rows = values + BLOCK * (e->capacity + LINE);
         const gj_window window = {x,       job->pass->rows, first, count, 0,
-                                  x->cols, e->zeros,        NULL,  NULL};
+                                  x->cols, e->origin,       NULL,  NULL};
         const gj_product product = {count,     e->stride, x->cols, rows,      row_room(e), 1,
                                     e->values, e->stride, values,  e->stride, {0}};
         kernels->of[GJ_FLOAT64].center(&window, rows, row_room(e));
-        (distances ? kernels->squared_distances : kernels->of[GJ_FLOAT64].multiply)(&product);
+        if (job->in_place) {
+            for (int64_t i = 0; i < count; i++)
+                measure_in_place(job, rows + i * row_room(e), values + i * e->stride);
+            return;
+        }
+        (distances && !e->by_products ? kernels->squared_distances
+                                      : kernels->of[GJ_FLOAT64].multiply)(&product);
+        for (int64_t i = 0; e->by_products && i < count; i++, values += e->stride) {
+            const double *row = rows + i * row_room(e), *restrict lengths = e->lengths;
+            const double length = gj_dense_kernels_for(e->ctx)->dot(row, row, x->cols);
+            for (int64_t v = 0, stride = e->stride; v < stride; v++)
+                values[v] = GJ_MAX(length + lengths[v] - 2 * values[v], 0);
+        }
         return;
     }
     for (int64_t i = 0; i < count; i++, values += e->stride) {
@@ -194,7 +249,8 @@ static void expand_rows(void *shared, gj_chunk chunk)
 
 gj_status gj_expand(gj_expansion *e, const gj_kernel_pass *pass)
 {
-    for (group_job job = {e, pass, 0}; job.first < pass->n_vectors; job.first += e->capacity) {
+    group_job job = {e, pass, 0, pass->n_rows <= 3 && has_wide_distances(e, pass)};
+    for (; job.first < pass->n_vectors; job.first += e->capacity) {
         e->count = GJ_MIN(e->capacity, pass->n_vectors - job.first);
         /* An odd number of cache lines keeps the rows of a wide group out of each other's sets. */
         e->stride = gj_padded(e->count, GJ_FLOAT64) | (e->count > 56 ? LINE : 0);
@@ -203,7 +259,7 @@ gj_status gj_expand(gj_expansion *e, const gj_kernel_pass *pass)
             e->coefficients[v] = pass->sums && v < e->count ? pass->coefficients[job.first + v] : 0;
         }
         if (reads_rows(e))
-            write_group(&job, false);
+            load_group(&job);
         const double each = row_ns(e, e->count);
         const int64_t grain = gj_round_up(gj_plan_loop(e->ctx, pass->n_rows, each).grain, BLOCK);
         gj_plan plan = gj_plan_chunks(e->ctx, pass->n_rows, grain, each);

@@ -16,8 +16,10 @@ typedef struct {
     int64_t capacity, count, stride;
     /* The group. Its values are transposed. */
     double *values, *lengths, *coefficients;
+    double *origin;   /* that the group and the rows are taken from */
+    bool by_products; /* for distances, as opposed to differences */
     int workers;
-    double *scratch, *zeros;
+    double *scratch;
 } gj_expansion;
 
 gj_status gj_check_svm_kernel(gj_context *ctx, const gj_svm_kernel *kernel, const gj_matrix *x);

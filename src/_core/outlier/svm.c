@@ -110,19 +110,44 @@ static gj_status activate_all(solver *s)
     return gj_release(s->ctx, mark, gj_expand(&s->expansion, &pass));
 }
 
-/* Fills rows to their bounds in a fixed, scattered order. */
-static void start(solver *s)
+/* Orders the rows by their score under the first few. The lowest are the likeliest support. */
+static gj_status rank_by_probes(solver *s, int64_t probes)
+{
+    const gj_mark mark = gj_here(s->ctx);
+    const int64_t rows = s->x->rows;
+    gj_keyed *order;
+    GJ_ALLOC(s->ctx, order, rows);
+    for (int64_t v = 0; v < probes; v++)
+        s->ranked[v] = s->bounds[s->listed[v]];
+    GJ_ZERO(s->gradients, rows);
+    GJ_TRY(gj_expand(&s->expansion, &(gj_kernel_pass){NULL, rows, s->x, s->listed, s->ranked,
+                                                      probes, .sums = s->gradients}));
+    for (int64_t i = 0; i < rows; i++)
+        order[i] = (gj_keyed){s->gradients[i], i};
+    GJ_TRY(gj_sort_many(s->ctx, order, rows));
+    for (int64_t i = 0; i < rows; i++)
+        s->listed[i] = order[i].index;
+    return gj_release(s->ctx, mark, GJ_OK);
+}
+
+/* Fills rows to their bounds, in a fixed, scattered order unless a better one is cheap. */
+static gj_status start(solver *s)
 {
     gj_rng rng = {0};
     const int64_t rows = s->x->rows;
-    for (int64_t i = 0; i < rows; i++)
+    for (int64_t i = 0; i < rows; i++) {
+        const int64_t other = gj_random_below(&rng, i + 1);
         s->listed[i] = i;
-    double left = s->total;
-    for (int64_t i = 0; i < rows && left > 0; i++) {
-        const int64_t other = i + gj_random_below(&rng, rows - i), row = s->listed[other];
-        s->listed[other] = s->listed[i];
-        left -= s->alphas[row] = fmin(s->bounds[row], left);
+        s->listed[i] = s->listed[other];
+        s->listed[other] = i;
     }
+    const int64_t probes = (int64_t)((double)rows * s->total / gj_sum(s->bounds, rows) / 4);
+    if (s->expansion.kernel.kind == GJ_SVM_RBF && rows > SET && probes >= 8)
+        GJ_TRY(rank_by_probes(s, GJ_MIN(probes, SET)));
+    double left = s->total;
+    for (int64_t i = 0; i < rows && left > 0; i++)
+        left -= s->alphas[s->listed[i]] = fmin(s->bounds[s->listed[i]], left);
+    return GJ_OK;
 }
 
 typedef struct {
@@ -293,7 +318,7 @@ static double tolerance_at(const solver *s, kkt_state kkt)
 static gj_status solve(solver *s, gj_svm_summary *summary)
 {
     const int64_t most_pairs = s->options->max_iter < 0 ? INT64_MAX : s->options->max_iter;
-    start(s);
+    GJ_TRY(start(s));
     GJ_TRY(activate_all(s));
     int64_t everyone = s->n_active;
     bool stuck = false;
