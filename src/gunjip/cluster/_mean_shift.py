@@ -61,11 +61,12 @@ def estimate_bandwidth(
                 ]
             )
     rank = max(int(items.count * quantile), 1) - 1
-    step = max(2**18 // items.count, min(2**23 // items.count, 64), 1)
+    step = max(2**18 // items.count, min(2**23 // items.count, max(64, items.n_cols // 3)), 1)
 
     def total_from(first: int) -> float:
         with runtime.context(1) as alone:
-            table = table_of(alone, space, space.read(items.source[first : first + step]), items)
+            some = space.read(items.source[first : first + step])
+            table = table_of(alone, space, some, items, items.dtype)
         table.partition(rank, axis=1)
         return float(table[:, rank].sum(dtype=np.float64))
 

@@ -29,10 +29,9 @@ def _one_each(values: Any, count: int, name: str) -> NDArray[Any]:
 
 
 def _labelled(
-    parts: list[NDArray[np.float64]], shuffle: bool, generator: Any
+    X: NDArray[np.float64], sizes: NDArray[Any], shuffle: bool, generator: Any
 ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    X = np.concatenate(parts)
-    y = np.repeat(np.arange(len(parts), dtype=np.int64), [len(part) for part in parts])
+    y = np.repeat(np.arange(len(sizes), dtype=np.int64), sizes)
     if not shuffle:
         return X, y
     order = generator.permutation(len(X))
@@ -89,16 +88,16 @@ def make_blobs(
     k = len(centers)
     sizes = n_samples // k + (np.arange(k) < n_samples % k) if evenly else n_samples
     spreads = np.full(k, cluster_std) if np.ndim(cluster_std) == 0 else cluster_std
-    parts = [
-        generator.standard_normal((size, centers.shape[1]))
-        for size in _one_each(sizes, k, "n_samples")
-    ]
+    sizes = _one_each(sizes, k, "n_samples")
+    X = generator.standard_normal((sizes.sum(), centers.shape[1]))
+    parts = np.split(X, sizes.cumsum()[:-1])
     for part, center, spread in zip(
         parts, centers, _one_each(spreads, k, "cluster_std"), strict=True
     ):
-        part *= spread
+        if spread != 1:
+            part *= spread
         part += center
-    X, y = _labelled(parts, shuffle, generator)
+    X, y = _labelled(X, sizes, shuffle, generator)
     return (X, y, centers) if return_centers else (X, y)
 
 
@@ -134,9 +133,10 @@ def make_moons(
     generator = runtime.numpy_generator(random_state)
     if isinstance(n_samples, Integral):
         n_samples = (int(n_samples) // 2, (int(n_samples) + 1) // 2)
-    angles = [np.linspace(0, np.pi, size) for size in _one_each(n_samples, 2, "n_samples")]
+    sizes = _one_each(n_samples, 2, "n_samples")
+    angles = [np.linspace(0, np.pi, size) for size in sizes]
     upper, lower = (np.column_stack([np.cos(angle), np.sin(angle)]) for angle in angles)
-    X, y = _labelled([upper, np.array([1, 0.5]) - lower], shuffle, generator)
+    X, y = _labelled(np.concatenate([upper, np.array([1, 0.5]) - lower]), sizes, shuffle, generator)
     if noise is not None:
         X += noise * generator.standard_normal(X.shape)
     return X, y
