@@ -146,3 +146,15 @@ def test_rounding_in_dependent_columns_is_not_whitened_into_signal(dtype, n, shi
 def test_too_many_components_gives_the_sizes():
     with pytest.raises(ValueError, match=r"n_samples=3 and n_features=7 .* n_components=4"):
         PCA(4).fit(rows(3, 7))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("cols", "k"), [(16, 1), (17, 2), (31, 3), (77, 4)])
+def test_few_axes_project_by_the_definition_and_name_a_bad_cell(cols, k, dtype, simd):
+    X = (np.random.default_rng(cols).normal(size=(203, cols + 3)) + 1e4).astype(dtype)[:, 3:]
+    model = PCA(k).fit(X)
+    expected = (X - X.mean(axis=0, dtype=float)) @ model.components_.T.astype(float)
+    assert_allclose(model.transform(X), expected, atol=100 * np.finfo(dtype).eps)
+    X[150, -1] = np.nan
+    with pytest.raises(ValueError, match=f"NaN at row 150, column {cols - 1}"):
+        model.transform(X)

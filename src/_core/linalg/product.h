@@ -41,7 +41,8 @@ static inline int64_t gj_padded(int64_t cols, gj_type type)
 }
 
 enum {
-    GJ_SHORT_COLS = 4 /* up to here, a row would spend its time on a vector's padding */
+    GJ_SHORT_COLS = 4, /* up to here, a row would spend its time on a vector's padding */
+    GJ_LONG_COLS = 16  /* from here, a row fills any vector */
 };
 
 /* Columns [begin, end) of rows first, first + 1, ... of `x`, or of rows list[first], ... */
@@ -62,6 +63,11 @@ typedef struct {
     /* Adds the product to an output of doubles; with `upper`, may skip what is left of the
      * diagonal. */
     void (*accumulate)(const gj_product *product, bool upper);
+    /* Centres long, dense rows of this type and projects them on a short basis, in one pass with
+     * columns in the lanes. `axes` has a row for the origin, one for what rounding it lost, and one
+     * for each axis. False as for `center`. */
+    bool (*project_on_few)(const gj_matrix *x, const void *axes, int width, void *out,
+                           int64_t stride);
 } gj_typed_product_kernels;
 
 typedef struct {

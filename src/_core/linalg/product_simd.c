@@ -260,6 +260,14 @@ GJ_INLINE bool center_sparse(const gj_window *w, gj_type to, void *out, int64_t 
     return sound;
 }
 
+GJ_INLINE bool all_set(vi mask)
+{
+    bool all = true;
+    for (int lane = 0; lane < VF_LANES; lane++)
+        all &= mask[lane] != 0;
+    return all;
+}
+
 /* For unweighted rows that fill a vector. The origin is the sum of two floats, and the last vector
  * of a row overlaps the one before it. */
 static bool center_in_floats(const gj_window *window, float *out, int64_t stride)
@@ -300,10 +308,7 @@ static bool center_in_floats(const gj_window *window, float *out, int64_t stride
             for (int64_t j = first + v * VF_LANES; j < starts[v] + VF_LANES; j++)
                 w.sums[j] += sums[v][j - starts[v]];
     }
-    bool all_sound = true;
-    for (int lane = 0; lane < VF_LANES; lane++)
-        all_sound &= sound[lane] != 0;
-    return all_sound;
+    return all_set(sound);
 }
 
 /* Only rows of floats are worked on in floats. */
@@ -321,6 +326,49 @@ static bool center_doubles(const gj_window *w, void *out, int64_t stride)
            : w->x->type == GJ_FLOAT32 ? center_dense(w, GJ_FLOAT32, GJ_FLOAT64, out, stride)
                                       : center_dense(w, GJ_FLOAT64, GJ_FLOAT64, out, stride);
 }
+
+/* The last vector of a row overlaps the one before it, and is masked. */
+#define DEFINE_PROJECTION(V, T, type)                                                              \
+    GJ_INLINE bool project_##V(const gj_matrix x, const T *axes, int width, T *out,                \
+                               int64_t stride)                                                     \
+    {                                                                                              \
+        const int64_t lanes = (int64_t)(sizeof(V) / sizeof(T)), cols = x.cols;                     \
+        const vi fresh = vi_lane_numbers() >= (int32_t)(-cols & (lanes - 1)) * (int)sizeof(T) / 4; \
+        const vi magnitude = ~(vi)V##_all((T) - 0.0);                                              \
+        const T limit = (T)gj_largest_allowed(type);                                               \
+        vi sound = ~(vi){0};                                                                       \
+        for (int64_t i = 0; i < x.rows; i++) {                                                     \
+            const T *row = (const T *)x.values + i * x.stride;                                     \
+            V sums[GJ_SHORT_COLS] = {{0}};                                                         \
+            for (int64_t next = 0; next < cols; next += lanes) {                                   \
+                const int64_t j = GJ_MIN(next, cols - lanes);                                      \
+                const V value = V##_load(row + j);                                                 \
+                __builtin_prefetch((const void *)((uintptr_t)(row + j) + 4096), 0, 2);             \
+                V gap = value - V##_load(axes + j);                                                \
+                gap = type == GJ_FLOAT32 ? gap - V##_load(axes + cols + j) : gap;                  \
+                if (GJ_UNLIKELY(j < next))                                                         \
+                    gap = (V)((vi)gap & fresh);                                                    \
+                sound &= (vi)((V)((vi)value & magnitude) <= limit);                                \
+                UNROLL                                                                             \
+                for (int c = 0; c < width; c++)                                                    \
+                    sums[c] = V##_fma(gap, V##_load(axes + (2 + c) * cols + j), sums[c]);          \
+            }                                                                                      \
+            UNROLL                                                                                 \
+            for (int c = 0; c < width; c++)                                                        \
+                out[i * stride + c] = V##_sum(sums[c]);                                            \
+        }                                                                                          \
+        return all_set(sound);                                                                     \
+    }                                                                                              \
+    static bool project_##T##s(const gj_matrix *x, const void *axes, int width, void *out,         \
+                               int64_t stride)                                                     \
+    {                                                                                              \
+        return width == 1   ? project_##V(*x, axes, 1, out, stride)                                \
+               : width == 2 ? project_##V(*x, axes, 2, out, stride)                                \
+               : width == 3 ? project_##V(*x, axes, 3, out, stride)                                \
+                            : project_##V(*x, axes, 4, out, stride);                               \
+    }
+DEFINE_PROJECTION(vf, float, GJ_FLOAT32)
+DEFINE_PROJECTION(vd, double, GJ_FLOAT64)
 
 /* Rows go in the lanes. Those past the last are the origin. */
 GJ_INLINE bool scatter_short_typed(const gj_window *w, gj_type type, int cols, double *scatter,
@@ -416,8 +464,8 @@ static double least(const double *values, int64_t count)
 }
 
 const gj_product_kernels GJ_THIS_ISA(gj_product_kernels) = {
-    .of = {[GJ_FLOAT32] = {center_floats, multiply_floats, accumulate_floats},
-           [GJ_FLOAT64] = {center_doubles, multiply_doubles, accumulate_doubles}},
+    .of = {[GJ_FLOAT32] = {center_floats, multiply_floats, accumulate_floats, project_floats},
+           [GJ_FLOAT64] = {center_doubles, multiply_doubles, accumulate_doubles, project_doubles}},
     .squared_distances = squared_distances,
     .scatter_short = scatter_short,
     .sparse_multiply = sparse_multiply,

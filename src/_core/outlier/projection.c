@@ -102,6 +102,7 @@ typedef struct {
     gj_projector forth;
     gj_projector back;    /* the negated transpose, if residuals count */
     double *moved_origin; /* for sparse rows, which are not centred */
+    void *axes;           /* as `project_on_few` takes them, if that serves */
     double *scratch;
     gj_type type;
     void *out;
@@ -141,7 +142,10 @@ static void project_rows(void *shared, gj_chunk chunk)
             for (int64_t j = 0; j < p->width; j++)
                 row[j] -= job->moved_origin[j];
         }
-        if (!job->moved_origin && !project_block(p, window, p->width, scratch))
+        const gj_matrix rows = gj_slice_rows(job->x, first, first + window.count);
+        if (job->axes ? !p->kernels->of[p->type].project_on_few(&rows, job->axes, (int)p->width,
+                                                                projections, p->width_stride)
+                      : !job->moved_origin && !project_block(p, window, p->width, scratch))
             gj_stop(job->ctx, GJ_INVALID);
         void *out = (void *)gj_offset(job->out, job->type, first * p->width);
         if (p->type == GJ_FLOAT32)
@@ -226,6 +230,21 @@ static gj_status prepare(projection_job *job, const gj_projection *projection, c
     return GJ_OK;
 }
 
+static gj_status lay_out_axes(projection_job *job)
+{
+    const gj_projector *p = &job->forth;
+    GJ_ALLOC_BYTES(job->ctx, job->axes, (2 + p->width) * p->cols, gj_type_size(p->type));
+    for (int64_t j = 0; j < p->cols; j++) {
+        gj_set_value(job->axes, p->type, j, p->origin[j]);
+        gj_set_value(job->axes, p->type, p->cols + j,
+                     p->origin[j] - gj_value(job->axes, p->type, j));
+        for (int64_t c = 0; c < p->width; c++)
+            gj_set_value(job->axes, p->type, (2 + c) * p->cols + j,
+                         gj_value(p->basis, p->type, j * p->width_stride + c));
+    }
+    return GJ_OK;
+}
+
 static gj_status run(projection_job *job, void (*task)(void *, gj_chunk))
 {
     const gj_projector *p = &job->forth;
@@ -252,6 +271,9 @@ static gj_status project(gj_context *ctx, const gj_projection *projection, const
         GJ_ALLOC(ctx, job.moved_origin, p->width_stride);
         p->kernels->sparse_multiply((gj_row){p->origin, NULL, p->cols}, GJ_FLOAT64, p->basis,
                                     p->width_stride, job.moved_origin);
+    } else if (x->type == job.forth.type && x->cols >= GJ_LONG_COLS &&
+               job.forth.width <= GJ_SHORT_COLS) {
+        GJ_TRY(lay_out_axes(&job));
     }
     return run(&job, has_short_rows(&job.forth, x) && type == x->type ? project_short_rows
                                                                       : project_rows);
