@@ -66,6 +66,11 @@ GJ_INLINE void tile(const gj_product *p, gj_type type, enum form form, int heigh
             sums[r][v] =
                 form != ACCUMULATE && first ? load(p->out, type, at[r] + v * lanes) : (vd){0};
     }
+    for (int r = 0; form == ACCUMULATE && r < height; r++) {
+        UNROLL
+        for (int j = 0; j < width * lanes; j += 8)
+            __builtin_prefetch((const double *)p->out + at[r] + j, 1, 2);
+    }
     /* Sums that were cast in each step would not stay in the registers. */
 #define EACH_SUM                                                                                   \
     UNROLL                                                                                         \
@@ -108,10 +113,9 @@ GJ_INLINE void tile(const gj_product *p, gj_type type, enum form form, int heigh
     }
 }
 
-GJ_INLINE void strip(const gj_product *p, gj_type type, enum form form, int width, int64_t rows,
-                     int64_t col, int64_t first, int64_t last, gj_span *ahead)
+GJ_INLINE void strip(const gj_product *p, gj_type type, enum form form, int width, int64_t row,
+                     int64_t rows, int64_t col, int64_t first, int64_t last, gj_span *ahead)
 {
-    int64_t row = 0;
     for (; form != DIFFERENCES && row + 1 < rows && ahead->begin < ahead->end; row += HEIGHT) {
         tile(p, type, form, HEIGHT, width, row, col, first, last, ahead);
         ahead->begin += (uintptr_t)(last - first) * step_ahead(type);
@@ -131,12 +135,16 @@ GJ_INLINE void sweep(const gj_product *p, gj_type type, enum form form, bool upp
             const int64_t left = gj_ceil_div(p->cols - col, lanes);
             const int width = left >= WIDTH ? WIDTH : left >= 2 ? 2 : 1;
             const int64_t rows = upper ? GJ_MIN(p->rows, col + width * lanes) : p->rows;
+            /* The last rows of a wide strip are wanted only in its right half. */
+            const int64_t whole =
+                upper && width == 4 ? GJ_MIN(rows, gj_round_up(col + 2 * lanes, HEIGHT)) : rows;
             if (width == WIDTH)
-                strip(p, type, form, WIDTH, rows, col, first, last, &ahead);
-            else if (width == 2)
-                strip(p, type, form, 2, rows, col, first, last, &ahead);
-            else
-                strip(p, type, form, 1, rows, col, first, last, &ahead);
+                strip(p, type, form, WIDTH, 0, whole, col, first, last, &ahead);
+            if (width == 1)
+                strip(p, type, form, 1, 0, rows, col, first, last, &ahead);
+            else if (WIDTH > 2)
+                strip(p, type, form, 2, width == 2 ? 0 : whole, rows, col + (width - 2) * lanes,
+                      first, last, &ahead);
             col += width * lanes;
         }
 }
