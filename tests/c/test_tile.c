@@ -53,8 +53,8 @@ static void check_bounds(int64_t cols, double separation)
     gj_searcher searcher;
     gj_sketch *sketch;
     int32_t *rows;
-    CHECK(
-        !gj_centers_around(ctx, &centers, GJ_FLOAT32, (double *)others.x.values, CENTERS, &points));
+    CHECK(!gj_centers_around(ctx, &centers, GJ_FLOAT32, false, (double *)others.x.values, CENTERS,
+                             &points));
     CHECK(!gj_searcher_init(ctx, &searcher, &centers, ROWS) && !gj_count_up(ctx, &rows, ROWS));
     CHECK(centers.tile->of[GJ_FLOAT32].load(&searcher.block, rows, ROWS));
     gj_tile tile = {&searcher.block, rows, ROWS, &centers.panels, 0, CENTERS};
@@ -80,11 +80,39 @@ static void check_bounds(int64_t cols, double separation)
     free(values);
 }
 
+static void check_thin(int64_t cols, int64_t count, double separation)
+{
+    gj_context *ctx = with_threads(1);
+    double *values = clumped_rows(ROWS, cols, (uint64_t)cols);
+    for (int64_t i = 0; i < ROWS * cols; i++)
+        values[i] += i / cols % 3 ? 0 : separation;
+    const gj_points points = {gj_dense(values, GJ_FLOAT64, ROWS, cols), NULL};
+    gj_centers centers;
+    gj_searcher searcher;
+    int32_t *rows;
+    CHECK(!gj_centers_around(ctx, &centers, GJ_FLOAT32, true, values, count, &points));
+    CHECK(!gj_searcher_init(ctx, &searcher, &centers, ROWS) && !gj_count_up(ctx, &rows, ROWS));
+    CHECK(centers.frame->thin && gj_search_all(&centers, &searcher, rows, ROWS - 3));
+    const gj_best_two found = searcher.found;
+    for (int64_t i = 0; i < ROWS - 3; i++)
+        for (int64_t c = 0; c < count; c++) {
+            double d = distance(values + i * cols, values + c * cols, cols) * centers.frame->unit;
+            CHECK(c == found.slot[i] ? found.lower[i] <= d && d <= found.upper[i]
+                                     : found.second[i] <= d);
+        }
+    gj_release(ctx, NULL, GJ_OK);
+    gj_context_destroy(ctx);
+    free(values);
+}
+
 int main(void)
 {
     const int64_t widths[] = {1, 2, 3, 4, 5, 16, 19, 131, 400};
     for (size_t i = 0; i < sizeof widths / sizeof *widths; i++)
-        for (double separation = 1; separation < 1e12; separation *= 300)
+        for (double separation = 1; separation < 1e12; separation *= 300) {
             check_bounds(widths[i], separation);
+            if (widths[i] >= GJ_PANEL)
+                check_thin(widths[i], widths[i] > 128 ? 7 : 3, separation);
+        }
     return 0;
 }

@@ -82,7 +82,7 @@ def test_labels_match_naive_lloyd_at_every_iteration(simd, shape, n, d, k, dtype
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize(("d", "k"), [(65, 2), (101, 5), (259, 11)])
+@pytest.mark.parametrize(("d", "k"), [(16, 4), (37, 2), (131, 7)])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_few_wide_centres_match_naive_lloyd_and_predict_the_same(simd, shape, d, k, dtype):
     rng = np.random.default_rng(d)

@@ -82,7 +82,7 @@ gj_status gj_frame_init(gj_context *ctx, gj_frame *frame, gj_type type, const gj
 /* Each lane sums at most a quarter of the products, so the errors are smaller too. */
 void gj_frame_thin_for(gj_frame *frame, int64_t count)
 {
-    frame->thin = !frame->sparse && count <= GJ_MOST_THIN && frame->cols >= 40 + 12 * count;
+    frame->thin = !frame->sparse && frame->cols >= GJ_PANEL && count <= GJ_MIN(4 + frame->cols / 32, GJ_MOST_THIN);
     if (frame->thin)
         gj_frame_bound_errors(frame, frame->stride / 4 + 8);
 }
@@ -93,9 +93,8 @@ gj_status gj_block_init(gj_context *ctx, gj_block *block, const gj_frame *frame,
     const size_t size = gj_type_size(frame->type);
     *block = (gj_block){.frame = frame, .points = points};
     GJ_ALLOC_BYTES(ctx, block->lengths, capacity, size);
-    if (frame->sparse)
+    if (frame->sparse || frame->thin)
         return GJ_OK;
-    capacity = frame->thin ? GJ_MIN(capacity, GJ_PANEL) : capacity;
     GJ_ALLOC_BYTES(ctx, block->values, capacity * frame->stride, size);
     /* Loading never writes the padding after a row, and lengths are summed over it. */
     for (int64_t i = 0; frame->stride > frame->cols && i < capacity; i++)

@@ -150,11 +150,12 @@ gj_status gj_nearest(gj_context *ctx, const gj_points *points, double *values, i
 {
     gj_mark mark = gj_here(ctx);
     const gj_matrix *x = &points->x;
-    /* Against few centres, a row costs less exactly than it does to move into a frame. */
-    const int64_t few = x->type == GJ_FLOAT32 && x->cols >= 256 ? 2 : 4;
-    const bool exactly = !x->indptr && !points->scales &&
+    /* Against few centres, a row costs less exactly than it does to move into a frame, unless it
+     * is a long one of floats. */
+    const bool narrow = x->type == GJ_FLOAT32 && x->cols >= 32 && x->rows > 16 && count > 1;
+    const bool exactly = !x->indptr && !points->scales && !narrow &&
                          (x->cols < GJ_FEW_COLS ? count * (x->cols + 1) <= 128
-                                                : count * (x->cols + 8) <= few * x->cols + 160);
+                                                : count * (x->cols + 8) <= 4 * x->cols + 160);
     gj_centers storage, *centers = &storage;
     GJ_TRY(exactly ? gj_centers_init(ctx, centers, values, count, points, NULL)
                    : gj_centers_around(ctx, centers, GJ_FLOAT32, true, values, count, points));

@@ -16,7 +16,7 @@ enum {
     GJ_PANEL_BYTES = 64,
     GJ_PANEL = 16,     /* float32 vectors in a panel, on every instruction set */
     GJ_SEGMENT = 256,  /* most slots in one call of `hits` or `store` */
-    GJ_MOST_THIN = 12, /* vectors in a thin frame */
+    GJ_MOST_THIN = 8, /* vectors in a thin frame */
     GJ_DIRECT_COLS = 4 /* up to here, differences are as cheap as products and more accurate */
 };
 
@@ -42,7 +42,7 @@ typedef struct {
 } gj_frame;
 
 /* A window on points, from row `first`. Kernels name its rows by their offset in the window. Sparse
- * rows are read in place, and have no `values`. */
+ * rows and those of a thin frame are read in place, and have no `values`. */
 typedef struct {
     const gj_frame *frame;
     const gj_points *points;
@@ -107,7 +107,7 @@ typedef struct {
     /* Outputs need room for a whole number of panels. */
     void (*best_two)(const gj_tile *tile, const gj_best_two *out);
 
-    /* As `load` and then `best_two` over all slots, while each row is in the first-level cache. */
+    /* As `load` and then `best_two` over all slots, in one pass over the rows where they lie. */
     bool (*best_two_of_few)(const gj_tile *tile, const gj_best_two *out);
 
     /* Lists the pairs whose value is at most limits[row], and returns how many. Each row's slots

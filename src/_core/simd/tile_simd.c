@@ -9,7 +9,6 @@ enum {
     DIRECT_HEIGHT = BY_ISA(1, 2, 4, 2),
     /* Rows reduced together: a multiple of every height and vector width. */
     BATCH = 48,
-    THIN_HEIGHT = 3,
     /* A form is one of these, or the number of columns of a direct frame. */
     DOT = 0,
     SPARSE = -1
@@ -203,88 +202,128 @@ static void best_two(const gj_tile *tile, const gj_best_two *out)
     }
 }
 
-/* The first rows of a block against `width` slots, the last repeated if there are fewer. Meanwhile
- * it fetches the rows at `ahead`, of which `pace` bytes make a column. */
-GJ_INLINE void multiply_thin(const gj_block *block, const gj_panels *panels, int64_t slot,
-                             int width, uintptr_t *ahead, uintptr_t pace, float (*values)[BATCH],
-                             int lane)
+GJ_INLINE vf moved_vector(const gj_frame *frame, const void *row, gj_type type, enum move how,
+                          double scale, int64_t j)
 {
-    const int64_t stride = block->frame->stride;
-    const float *rows = block->values, *vectors[4];
-    vf sums[THIN_HEIGHT][4] = {{{0}}};
+    if (how == IN_FLOAT32)
+        return (vf_load((const float *)row + j) - vf_load(frame->origin32 + j)) *
+               (float)frame->unit;
+    vd halves[2];
     UNROLL
-    for (int c = 0; c < width; c++)
-        vectors[c] = (const float *)panels->values + GJ_MIN(slot + c, panels->count - 1) * stride;
-    for (int64_t first = 0; first < stride; first += GJ_PANEL) {
+    for (int half = 0; half < 2; half++, j += VD_LANES)
+        halves[half] =
+            (vd_load_as(row, type, j) * scale - vd_load(frame->origin + j)) * frame->unit;
+    return vf_narrow(halves[0], halves[1]);
+}
+
+/* Lane i gets the sum of vector i. */
+GJ_INLINE vf add_across(const vf *vectors)
+{
+    vf sums[VF_LANES / 2];
+    UNROLL
+    for (int level = 0; level < VF_LEVELS; level++) {
+        const vf *from = level ? sums : vectors;
+        const int pairs = VF_LANES >> (level + 1);
         UNROLL
-        for (int r = 0; r < THIN_HEIGHT; r++) {
-            __builtin_prefetch((const void *)(ahead[r] += pace * GJ_PANEL), 0, 2);
-            if (pace > sizeof(float))
-                __builtin_prefetch((const void *)(ahead[r] + 64), 0, 2);
-        }
-        for (int64_t j = first; j < first + GJ_PANEL; j += VF_LANES) {
-            UNROLL
-            for (int i = 0; i < THIN_HEIGHT * width; i++) {
-                const int r = i % THIN_HEIGHT, c = i / THIN_HEIGHT;
-                sums[r][c] =
-                    vf_fma(vf_load(rows + r * stride + j), vf_load(vectors[c] + j), sums[r][c]);
-            }
-        }
+        for (int i = 0; i < pairs; i++)
+            sums[i] = vf_halve(from[2 * i], from[2 * i + 1], level, false) +
+                      vf_halve(from[2 * i], from[2 * i + 1], level, true);
+    }
+    return sums[0];
+}
+
+/* Two rows' products with `width` slots go to sums[slot + 1 ...], and their squares to sums[0], all
+ * still spread over the lanes. Rows and slots past the last repeat it. A row's last vector overlaps
+ * the one before it, and is masked. */
+GJ_INLINE void multiply_thin(const gj_tile *tile, const gj_frame *frame, gj_type type,
+                             enum move how, int64_t at, int64_t slot, int width,
+                             vf (*sums)[VF_LANES])
+{
+    const gj_points *points = tile->block->points;
+    const int64_t cols = frame->cols, lead = cols > 256 ? 2 : cols > 64 ? 8 : 24;
+    const void *rows[2], *ahead[2];
+    const float *vectors[4];
+    double scales[2];
+    vf held[5][2] = {{{0}}};
+    UNROLL
+    for (int r = 0; r < 2; r++) {
+#define ROW(place) (tile->block->first + tile->rows[GJ_MIN(place, tile->count - 1)])
+        rows[r] = gj_offset(points->x.values, type, ROW(at + r) * points->x.stride);
+        ahead[r] = gj_offset(points->x.values, type, ROW(at + r + lead) * points->x.stride);
+        scales[r] = how == SCALED ? gj_scale_of(points, ROW(at + r)) : 1;
     }
     UNROLL
-    for (int i = 0; i < THIN_HEIGHT * width; i++)
-        values[slot + i / THIN_HEIGHT][lane + i % THIN_HEIGHT] =
-            vf_sum(sums[i % THIN_HEIGHT][i / THIN_HEIGHT]);
+    for (int c = 0; c < width; c++)
+        vectors[c] =
+            (const float *)tile->panels->values + GJ_MIN(slot + c, tile->end - 1) * frame->stride;
+#define ADD_VECTOR(j, mask)                                                                        \
+    UNROLL                                                                                         \
+    for (int r = 0; r < 2; r++) {                                                                  \
+        __builtin_prefetch(gj_offset(ahead[r], type, j + VF_LANES - 1));                           \
+        if (VF_LANES * gj_type_size(type) > 64)                                                    \
+            __builtin_prefetch(gj_offset(ahead[r], type, j + VD_LANES - 1));                       \
+        const vf value = (vf)((vi)moved_vector(frame, rows[r], type, how, scales[r], j) & (mask)); \
+        held[0][r] = vf_fma(value, value, held[0][r]);                                             \
+        UNROLL                                                                                     \
+        for (int c = 0; c < width; c++)                                                            \
+            held[1 + c][r] = vf_fma(value, vf_load(vectors[c] + j), held[1 + c][r]);               \
+    }
+    __builtin_prefetch(ahead[0]);
+    __builtin_prefetch(ahead[1]);
+    const int64_t last = cols - VF_LANES;
+    for (int64_t j = 0; j <= last; j += VF_LANES) {
+        ADD_VECTOR(j, ~(vi){0})
+    }
+    if (cols % VF_LANES) {
+        ADD_VECTOR(last, vi_lane_numbers() >= (int32_t)(VF_LANES - cols % VF_LANES))
+    }
+    UNROLL
+    for (int i = 0; i < 2 * (1 + width); i++)
+        sums[i < 2 ? 0 : slot + i / 2][at % VF_LANES + i % 2] = held[i / 2][i % 2];
+}
+
+GJ_INLINE bool search_thin(const gj_tile *shared, gj_type type, enum move how,
+                           const gj_best_two *out)
+{
+    const gj_tile tile = *shared;
+    const gj_frame frame = *tile.block->frame;
+    const float *slot_lengths = tile.panels->lengths;
+    vf sums[1 + GJ_MOST_THIN][VF_LANES];
+    memset(sums, 0, sizeof *sums * (size_t)(1 + tile.end));
+    unsigned near = ~0u;
+    for (int64_t first = 0; first < tile.count; first += VF_LANES) {
+        for (int64_t at = first; at < GJ_MIN(first + VF_LANES, tile.count); at += 2)
+            for (int64_t slot = 0; slot < tile.end; slot += 4)
+                tile.end - slot > 2 ? multiply_thin(&tile, &frame, type, how, at, slot, 4, sums)
+                                    : multiply_thin(&tile, &frame, type, how, at, slot, 2, sums);
+        vf lengths = add_across(sums[0]), best = vf_all(0x1p127f), second = best;
+        const vi held = lengths < GJ_FAR;
+        vi nearest = {0};
+        lengths = (vf)vi_select(held, (vi)lengths, (vi)vf_all(GJ_FAR));
+        near &= ~vf_at_most(vf_all(GJ_FAR), lengths);
+        for (int32_t slot = 0; slot < tile.end; slot++) {
+            const vf value =
+                (vf)((vi)add_across(sums[1 + slot]) & held) + slot_lengths[slot] + lengths;
+            nearest = vi_select(value < best, vi_all(slot), nearest);
+            second = vf_min(second, vf_max(best, value));
+            best = vf_min(best, value);
+        }
+        to_bounds(&frame, lengths, &best, &second, out->upper + first);
+        vi_store(out->slot + first, nearest);
+        vf_store(out->lower + first, best);
+        vf_store(out->second + first, second);
+    }
+    return near == ~0u;
 }
 
 static bool best_two_of_few(const gj_tile *tile, const gj_best_two *out)
 {
-    const gj_frame *frame = tile->block->frame;
-    const gj_matrix *x = &tile->block->points->x;
-    const int64_t count = tile->panels->count, sweeps = gj_ceil_div(count, 4);
-    bool near = true;
-    for (int64_t at = 0; at < tile->count; at += BATCH) {
-        const int batch = (int)GJ_MIN(BATCH, tile->count - at);
-        float values[GJ_MOST_THIN][BATCH], lengths[BATCH];
-        const int padded = (int)gj_round_up(batch, VF_LANES);
-        GJ_ZERO(lengths + batch, padded - batch);
-        for (int64_t slot = 0; slot < count; slot++)
-            GJ_ZERO(values[slot] + batch, padded - batch);
-        for (int i = 0; i < batch; i += THIN_HEIGHT) {
-            uintptr_t ahead[THIN_HEIGHT];
-            for (int r = 0; r < THIN_HEIGHT; r++) {
-                const int64_t own = GJ_MIN(at + i + r, tile->count - 1),
-                              next = GJ_MIN(own + THIN_HEIGHT, tile->count - 1);
-                const gj_block lone = {
-                    frame, tile->block->points, tile->block->first + tile->rows[own],
-                    (float *)tile->block->values + r * frame->stride, lengths + i + r};
-                near &= load_vf(&lone, &(int32_t){0}, 1);
-                ahead[r] = (uintptr_t)gj_row_of(x, tile->block->first + tile->rows[next]).values;
-            }
-            const uintptr_t pace = gj_type_size(x->type) / (uintptr_t)GJ_MIN(sweeps, 2);
-            for (int64_t slot = 0; slot < count; slot += 4)
-                count - slot > 2
-                    ? multiply_thin(tile->block, tile->panels, slot, 4, ahead, pace, values, i)
-                    : multiply_thin(tile->block, tile->panels, slot, 2, ahead, pace, values, i);
-        }
-        for (int i = 0; i < batch; i += VF_LANES) {
-            vf best = vf_all(0x1p127f), second = best;
-            vi nearest = {0};
-            for (int32_t slot = 0; slot < count; slot++) {
-                const vf value = vf_load(values[slot] + i) +
-                                 ((const float *)tile->panels->lengths)[slot] +
-                                 vf_load(lengths + i);
-                nearest = vi_select(value < best, vi_all(slot), nearest);
-                second = vf_min(second, vf_max(best, value));
-                best = vf_min(best, value);
-            }
-            to_bounds(frame, vf_load(lengths + i), &best, &second, out->upper + at + i);
-            vi_store(out->slot + at + i, nearest);
-            vf_store(out->lower + at + i, best);
-            vf_store(out->second + at + i, second);
-        }
-    }
-    return near;
+    const gj_points *points = tile->block->points;
+    if (points->x.type == GJ_FLOAT64)
+        return points->scales ? search_thin(tile, GJ_FLOAT64, SCALED, out)
+                              : search_thin(tile, GJ_FLOAT64, IN_FLOAT64, out);
+    return tile->block->frame->origin32 ? search_thin(tile, GJ_FLOAT32, IN_FLOAT32, out)
+                                        : search_thin(tile, GJ_FLOAT32, SCALED, out);
 }
 
 const gj_tile_kernels GJ_THIS_ISA(gj_tile_kernels) = {

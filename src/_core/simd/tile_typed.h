@@ -140,8 +140,6 @@ static void T(pack)(const gj_frame *frame, const double *values, const int32_t *
     REAL *restrict to = (REAL *)panels->values + first * cols;
     double lengths[WIDTH] = {0};
     int live = (int)GJ_MIN(WIDTH, panels->count - first);
-    for (int lane = 0; frame->thin && lane < live; lane++)
-        GJ_ZERO(to + lane * frame->stride + cols, frame->stride - cols);
     for (int64_t begin = 0; begin < cols; begin += run) {
         int64_t count = GJ_MIN(run, cols - begin);
         for (int64_t j = begin * WIDTH; !frame->thin && live < WIDTH && j < (begin + count) * WIDTH;

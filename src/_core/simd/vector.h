@@ -91,6 +91,15 @@ GJ_INLINE vd vd_load_as(const void *values, gj_type type, int64_t i)
                   _mm512_cvtps_pd(_mm256_loadu_ps(p)), vcvt_f64_f32(vld1_f32(p)));
 }
 
+INTRINSIC vf vf_narrow(vd low, vd high)
+{
+    return BY_ISA(
+        _mm_movelh_ps(_mm_cvtpd_ps(low), _mm_cvtpd_ps(high)),
+        _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low)),
+        _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)), _mm512_cvtpd_ps(high), 1),
+        vcvt_high_f32_f64(vcvt_f32_f64(low), high));
+}
+
 INTRINSIC vf vf_fma(vf a, vf b, vf c)
 {
     return BY_ISA(c + a * b, _mm256_fmadd_ps(a, b, c), _mm512_fmadd_ps(a, b, c),
