@@ -1,6 +1,9 @@
 /* Outlier detectors. Scores are higher for more normal rows, and a row is an outlier if its score
  * is below the model's offset. Matrices and `weights` (null, or one finite, non-negative number per
- * row) are borrowed for the call. Results do not depend on the number of threads. */
+ * row) are borrowed for the call. Results do not depend on the number of threads.
+ *
+ * Where the number of rows matters, whole weights count as repeated rows. Other weights are
+ * relative: they are scaled to a mean of 1 over the rows that have any. */
 #ifndef GUNJIP_OUTLIER_H
 #define GUNJIP_OUTLIER_H
 
@@ -13,8 +16,8 @@ extern "C" {
 /** The offset that flags a share `contamination`, in (0, 0.5], of `scores`, or if that is zero the
  * scores that lie over 2.5 interquartile ranges below the lower quartile. The latter flags under 4%
  * of negated chi-square variables, whatever their degrees of freedom. No score may be NaN. */
-GJ_API gj_status gj_score_offset(gj_context *ctx, const double *scores, int64_t count,
-                                 double contamination, double *offset);
+GJ_API gj_status gj_score_offset(gj_context *ctx, const double *scores, const double *weights,
+                                 int64_t count, double contamination, double *offset);
 
 /* ---- Isolation forests (Liu, Ting and Zhou, 2008). Rows are dense or sparse; NaN is missing. */
 
@@ -140,7 +143,8 @@ GJ_API gj_status gj_svm_score(gj_context *ctx, const gj_svm *model, const gj_mat
 /* ---- The minimum covariance determinant (Rousseeuw and Van Driessen, 1999). Rows are dense. */
 
 typedef struct {
-    int64_t support; /**< The rows in the raw estimate; 0 for (rows + cols + 1) / 2, rounded up. */
+    /** The rows in the raw estimate, counted by weight; 0 for (rows + cols + 1) / 2, rounded up. */
+    int64_t support;
     bool assume_centered;
     uint64_t seed;
 } gj_mcd_options;
@@ -165,13 +169,17 @@ typedef struct {
     /** The squared distance that about 2.5% of new normal rows exceed (Hardin and Rocke, 2005) or,
      * if the rows' tail is heavier, the first beyond it at which they thin out. */
     double cutoff;
+    double raw_share; /**< Of the weight, in the raw estimate. */
 } gj_mcd;
 
 /** Takes O(rows * cols^2) time for each of some tens of steps, and linear memory. Among rows at
  * equal distances, the first are kept. If the default support gives a subspace that over a quarter
- * of the rows leave, it is raised to three quarters, and `covariance` is made regular. */
-GJ_API gj_status gj_mcd_fit(gj_context *ctx, const gj_matrix *x, const gj_mcd_options *options,
-                            gj_mcd *model);
+ * of the rows leave, it is raised to three quarters, and `covariance` is made regular.
+ *
+ * The last row of the raw support may count with part of its weight. A row of no weight is in
+ * neither support, and has a distance. */
+GJ_API gj_status gj_mcd_fit(gj_context *ctx, const gj_matrix *x, const double *weights,
+                            const gj_mcd_options *options, gj_mcd *model);
 
 #ifdef __cplusplus
 }

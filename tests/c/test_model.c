@@ -92,20 +92,12 @@ static gj_status of_mcd(gj_context *ctx, gj_model **model)
 {
     static double locations[2][COLS], matrices[4][COLS * COLS], distances[ROWS];
     static bool supports[2][ROWS];
-    static gj_mcd mcd = {locations[0],
-                         matrices[0],
-                         supports[0],
-                         locations[1],
-                         matrices[1],
-                         supports[1],
-                         matrices[2],
-                         matrices[3],
-                         distances,
-                         false,
-                         0};
+    static gj_mcd mcd = {locations[0], matrices[0], supports[0], locations[1],
+                         matrices[1],  supports[1], matrices[2], matrices[3],
+                         distances,    false,       0,           0};
     /* test_outlier.c fails this fit's many allocations. */
     if (!mcd.cutoff)
-        GJ_TRY(gj_mcd_fit(ctx, &x, &(gj_mcd_options){0}, &mcd));
+        GJ_TRY(gj_mcd_fit(ctx, &x, NULL, &(gj_mcd_options){0}, &mcd));
     expect_flags(distances, -1, -mcd.cutoff);
     return gj_model_of_mcd(ctx, &mcd, COLS, model);
 }

@@ -44,18 +44,9 @@ static gj_status ellipse(gj_context *ctx)
     gj_matrix narrow = x;
     narrow.cols = 2;
     narrow.rows = 30;
-    gj_mcd model = {locations[0],
-                    matrices[0],
-                    supports[0],
-                    locations[1],
-                    matrices[1],
-                    supports[1],
-                    matrices[2],
-                    matrices[3],
-                    scores,
-                    false,
-                    0};
-    return gj_mcd_fit(ctx, &narrow, &(gj_mcd_options){0}, &model);
+    gj_mcd model = {locations[0], matrices[0], supports[0], locations[1], matrices[1], supports[1],
+                    matrices[2],  matrices[3], scores,      false,        0,           0};
+    return gj_mcd_fit(ctx, &narrow, NULL, &(gj_mcd_options){0}, &model);
 }
 
 static gj_status subspace(gj_context *ctx)
@@ -92,7 +83,7 @@ static void check_refusals(gj_context *ctx)
     for (lefts[0] = 0; lefts[0] < 3; lefts[0] += 2)
         CHECK(gj_forest_create(ctx, &nodes, &made) == GJ_INVALID);
     CHECK(gj_svm_fit(ctx, &x, NULL, NULL, scores, NULL) == GJ_INVALID);
-    CHECK(gj_mcd_fit(ctx, &x, &(gj_mcd_options){0}, &(gj_mcd){0}) == GJ_INVALID);
+    CHECK(gj_mcd_fit(ctx, &x, NULL, &(gj_mcd_options){0}, &(gj_mcd){0}) == GJ_INVALID);
     CHECK(gj_moments(ctx, &query, NULL, scores, scores + 1) == GJ_INVALID);
 }
 

@@ -91,3 +91,5 @@ RANDOM_START = dict.fromkeys(
     ],
     "repeating rows changes the random draws; equivalence is tested from a given start",
 )
+DENSE_WEIGHTS = "check_sample_weight_equivalence_on_dense_data"
+RANDOM_DENSE_START = {DENSE_WEIGHTS: RANDOM_START[DENSE_WEIGHTS]}

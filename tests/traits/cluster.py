@@ -1,4 +1,4 @@
-from traits import RANDOM_START, Traits, in_units
+from traits import DENSE_WEIGHTS, RANDOM_DENSE_START, RANDOM_START, Traits, in_units
 
 
 def threshold_moved_too(model, X, scale):
@@ -6,8 +6,6 @@ def threshold_moved_too(model, X, scale):
     return {"labels": model.set_params(binarize=float(X[0, 0]) + 6 * scale).fit_predict(X)}
 
 
-DENSE_WEIGHTS = "check_sample_weight_equivalence_on_dense_data"
-RANDOM_DENSE_START = {DENSE_WEIGHTS: RANDOM_START[DENSE_WEIGHTS]}
 CENTROIDS = {
     "params": {"n_clusters": 4},
     "expected_failures": RANDOM_START,

@@ -1,6 +1,7 @@
 from gunjip import GaussianMixture, KMeans
-from traits import Traits, density_of_unit, in_units
+from traits import DENSE_WEIGHTS, RANDOM_DENSE_START, Traits, density_of_unit, in_units
 
+SHUFFLED = {DENSE_WEIGHTS: "the check shuffles the rows, which changes the random draws"}
 ROBUST = {"unitless": in_units({"mahalanobis": 0, "covariance_": 2, "support_": 0})}
 TRAITS = {
     "LocalOutlierFactor": Traits({"novelty": True}, unitless=in_units({"score_samples": 0})),
@@ -28,7 +29,9 @@ TRAITS = {
         internals=("C", "class_weight", "epsilon", "probability", "random_state", "unused_param"),
     ),
     "MinCovDet": Traits(**ROBUST),
-    "EllipticEnvelope": Traits(**ROBUST, other_defaults=("contamination",)),
+    "EllipticEnvelope": Traits(
+        **ROBUST, expected_failures=SHUFFLED, other_defaults=("contamination",)
+    ),
     "PCA": Traits(
         shows_bar=False,
         check_params={"n_components": 2},
@@ -36,11 +39,24 @@ TRAITS = {
     ),
     # These three copy up to 8000 rows, to hold some out.
     "ReconstructionDetector": Traits(
-        shows_bar=False, working_share=2, unitless=in_units({"predict": 0, "score_samples": 2})
+        expected_failures=SHUFFLED,
+        shows_bar=False,
+        working_share=2,
+        unitless=in_units({"predict": 0, "score_samples": 2}),
     ),
-    "DensityDetector": Traits(unitless=density_of_unit, working_share=2, shows_bar=False),
+    "DensityDetector": Traits(
+        expected_failures=RANDOM_DENSE_START,
+        start=lambda X: {"model": GaussianMixture(4, means_init=X[:4] + 0.5)},
+        unitless=density_of_unit,
+        working_share=2,
+        shows_bar=False,
+    ),
     "CentroidDetector": Traits(
-        check_params={"contamination": 0.05}, working_share=2, shows_bar=False
+        check_params={"contamination": 0.05},
+        expected_failures=RANDOM_DENSE_START,
+        start=lambda X: {"model": KMeans(4, init=X[:4] + 0.5)},
+        working_share=2,
+        shows_bar=False,
     ),
 }
 LONG_FITS = {

@@ -65,9 +65,10 @@ cdef extern from "gunjip/outlier.h" nogil:
         double *wide_factor
         double *distances
         c_bool singular
-        double cutoff
+        double cutoff, raw_share
 
-    gj_status gj_score_offset(gj_context *, const double *, int64_t, double, double *)
+    gj_status gj_score_offset(gj_context *, const double *, const double *, int64_t, double,
+                              double *)
     gj_status gj_forest_fit(gj_context *, const gj_matrix *, const double *,
                             const gj_forest_options *, gj_forest **)
     gj_status gj_forest_create(gj_context *, const gj_forest_nodes *, gj_forest **)
@@ -78,7 +79,8 @@ cdef extern from "gunjip/outlier.h" nogil:
     gj_status gj_svm_fit(gj_context *, const gj_matrix *, const double *, const gj_svm_options *,
                          double *, gj_svm_summary *)
     gj_status gj_svm_score(gj_context *, const gj_svm *, const gj_matrix *, double *)
-    gj_status gj_mcd_fit(gj_context *, const gj_matrix *, const gj_mcd_options *, gj_mcd *)
+    gj_status gj_mcd_fit(gj_context *, const gj_matrix *, const double *, const gj_mcd_options *,
+                         gj_mcd *)
 
 
 def moments(Context ctx not None, Matrix x not None, weights):
@@ -116,10 +118,11 @@ def subspace_distances(Context ctx not None, origin, Matrix basis not None, scal
     ctx.check(status)
 
 
-def score_offset(Context ctx not None, scores, double contamination):
+def score_offset(Context ctx not None, scores, weights, double contamination):
+    cdef int64_t count = len(scores)
     cdef double offset
     ctx.check(gj_score_offset(
-        ctx.handle, doubles(scores, len(scores)), len(scores), contamination, &offset))
+        ctx.handle, doubles(scores, count), doubles(weights, count), count, contamination, &offset))
     return offset
 
 
@@ -227,7 +230,7 @@ def svm_score(Context ctx not None, kernel, Matrix vectors, support, coefficient
     ctx.check(status)
 
 
-def mcd_fit(Context ctx not None, Matrix x not None, support, assume_centered, seed):
+def mcd_fit(Context ctx not None, Matrix x not None, weights, support, assume_centered, seed):
     cdef int64_t rows = x.view.rows, cols = x.view.cols
     found = {name: np.empty(cols) for name in ("raw_location", "location")}
     for name in ("raw_covariance", "covariance", "factor", "wide_factor"):
@@ -246,11 +249,13 @@ def mcd_fit(Context ctx not None, Matrix x not None, support, assume_centered, s
         out_doubles(found["wide_factor"], cols * cols),
         out_doubles(found["dist"], rows),
         False,
+        0,
         0)
+    cdef const double *masses = doubles(weights, rows)
     cdef gj_status status
     with nogil:
-        status = gj_mcd_fit(ctx.handle, &x.view, &options, &model)
+        status = gj_mcd_fit(ctx.handle, &x.view, masses, &options, &model)
     ctx.check(status)
     if not model.singular:
         del found["wide_factor"]
-    return found, model.cutoff
+    return found, model.cutoff, model.raw_share

@@ -1,7 +1,7 @@
 #include "outlier/ellipse.h"
 
 #include "base/parallel.h"
-#include "base/sort.h"
+#include "base/random.h"
 
 enum {
     BLOCK = GJ_PROJECTED_ROWS,
@@ -41,6 +41,10 @@ gj_status gj_fitter_init(gj_fitter *f)
     GJ_ALLOC(ctx, f->distances, rows);
     GJ_ALLOC(ctx, f->ranked, rows);
     GJ_ALLOC(ctx, f->chosen, rows + 1);
+    if (f->weights) {
+        GJ_ALLOC(ctx, f->shares, rows);
+        GJ_ALLOC(ctx, f->order, rows);
+    }
     return GJ_OK;
 }
 
@@ -86,7 +90,8 @@ static void sum_group(void *shared, gj_chunk chunk)
     double *block = f->blocks + chunk.worker * gj_projector_scratch(&f->projector);
     double *partial = f->partials + chunk.index * (cols + 1) * stride;
     GJ_ZERO(partial, (cols + 1) * stride);
-    gj_window window = {&f->x, f->chosen, .end = cols, f->origin, NULL, partial + cols * stride};
+    gj_window window = {&f->x,     f->chosen, .end = cols,
+                        f->origin, f->shares, partial + cols * stride};
     while (next_block(job, chunk, &window)) {
         kernels->center(&window, block, stride);
         kernels->accumulate(
@@ -96,24 +101,27 @@ static void sum_group(void *shared, gj_chunk chunk)
     }
 }
 
-gj_status gj_fit_chosen(gj_fitter *f, int64_t count, gj_ellipse *ellipse)
+gj_status gj_fit_chosen(gj_fitter *f, gj_ellipse *ellipse)
 {
     const int64_t cols = f->x.cols, stride = f->projector.stride, size = (cols + 1) * stride;
     double *total = f->partials, *shifts = total + cols * stride;
+    double weight = f->weights ? 0 : (double)f->n_chosen;
+    for (int64_t i = 0; f->weights && i < f->n_chosen; i++)
+        weight += f->shares[f->chosen[i]];
     for (bool cancelled = true, again = false; cancelled; again = true) {
         for (int64_t j = 0; j < cols; j++)
             f->origin[j] = f->zero_mean ? 0 : ellipse->mean[j];
-        GJ_TRY(run_pass(f, count, sum_group));
+        GJ_TRY(run_pass(f, f->n_chosen, sum_group));
         for (int64_t group = 1; group < f->groups; group++)
             for (int64_t i = 0; i < size; i++)
                 total[i] += total[group * size + i];
         cancelled = false;
         for (int64_t i = cols - 1; i >= 0; i--) {
-            shifts[i] = f->zero_mean ? 0 : shifts[i] / (double)count;
+            shifts[i] = f->zero_mean ? 0 : shifts[i] / weight;
             ellipse->mean[i] = f->origin[i] + shifts[i];
             for (int64_t j = i; j < cols; j++)
                 ellipse->covariance[i * cols + j] = ellipse->covariance[j * cols + i] =
-                    total[i * stride + j] / (double)count - shifts[i] * shifts[j];
+                    total[i * stride + j] / weight - shifts[i] * shifts[j];
             double *variance = &ellipse->covariance[i * cols + i];
             cancelled |= !again && shifts[i] * shifts[i] > 64 * (*variance + f->ridge[i]);
             *variance = fmax(*variance, 0);
@@ -239,7 +247,7 @@ static gj_status choose_nearest(gj_fitter *f, int64_t count)
     bracket b;
     b.fitter = f, b.low = -INFINITY, b.high = INFINITY;
     GJ_TRY(close_on(f, count - 1, &b));
-    int64_t ties = count;
+    int64_t ties = f->n_chosen = count;
     for (int64_t group = 0; group < f->groups; group++)
         ties -= b.below[group];
     for (int64_t group = 0, taken = 0; group < f->groups; group++) {
@@ -250,6 +258,56 @@ static gj_status choose_nearest(gj_fitter *f, int64_t count)
     return run_groups(f, (double)f->x.rows, choose_in_group, &b);
 }
 
+/* Quickselect for the item in which the weight, summed in rising order, reaches `*wanted`. Leaves
+ * there what is wanted of that item. */
+static gj_keyed select_by_weight(gj_keyed *items, int64_t count, const double *weights,
+                                 double *wanted)
+{
+    gj_rng rng = gj_rng_stream(0, 0);
+    for (;;) {
+        const int64_t at = gj_random_below(&rng, count);
+        const gj_keyed pivot = items[at];
+        items[at] = items[--count];
+        int64_t below = 0;
+        double weight = 0;
+        for (int64_t i = 0; i < count; i++) {
+            const gj_keyed item = items[i];
+            const bool precedes = gj_precedes(item, pivot);
+            items[i] = items[below];
+            items[below] = item;
+            below += precedes;
+            weight += weights[item.index] * precedes;
+        }
+        if (weight >= *wanted) {
+            count = below;
+            continue;
+        }
+        *wanted -= weight;
+        if (*wanted <= weights[pivot.index] || below == count)
+            return pivot;
+        *wanted -= weights[pivot.index];
+        items += below, count -= below;
+    }
+}
+
+static gj_status choose_by_weight(gj_fitter *f, double wanted)
+{
+    int64_t count = 0;
+    for (int64_t i = 0; i < f->x.rows; i++) {
+        f->order[count] = (gj_keyed){f->distances[i], i};
+        count += f->weights[i] > 0;
+    }
+    const gj_keyed last = select_by_weight(f->order, count, f->weights, &wanted);
+    for (int64_t i = count = 0; i < f->x.rows; i++) {
+        f->chosen[count] = i;
+        count += (f->weights[i] > 0) & !gj_precedes(last, (gj_keyed){f->distances[i], i});
+    }
+    f->n_chosen = count;
+    GJ_COPY(f->shares, f->weights, f->x.rows);
+    f->shares[last.index] = fmin(wanted, f->weights[last.index]);
+    return GJ_OK;
+}
+
 gj_status gj_concentrate(gj_fitter *f, int64_t count, int steps, gj_ellipse *ellipse)
 {
     gj_factor_ellipse(f, ellipse);
@@ -257,8 +315,8 @@ gj_status gj_concentrate(gj_fitter *f, int64_t count, int steps, gj_ellipse *ell
     for (int step = 0; step < steps && !ellipse->settled; step++) {
         const double before = ellipse->log_volume;
         GJ_TRY(gj_measure_rows(f, ellipse));
-        GJ_TRY(choose_nearest(f, count));
-        GJ_TRY(gj_fit_chosen(f, count, ellipse));
+        GJ_TRY(f->weights ? choose_by_weight(f, (double)count) : choose_nearest(f, count));
+        GJ_TRY(gj_fit_chosen(f, ellipse));
         gj_factor_ellipse(f, ellipse);
         /* The first step may come from other rows, whose volume says nothing of these. */
         ellipse->settled = step > 0 && ellipse->log_volume > before - 1e-7 * (double)f->x.cols;

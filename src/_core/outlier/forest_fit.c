@@ -4,6 +4,7 @@
 #include "base/sort.h"
 #include "outlier/forest.h"
 #include "outlier/offset.h"
+#include "outlier/population.h"
 
 enum {
     GUESSES = 8,
@@ -11,42 +12,16 @@ enum {
     CALIBRATION_ROWS = 2048
 };
 
-/* The rows as `size` equal draws, of which a row of weight 2 takes two. */
-typedef struct {
-    int64_t size;
-    gj_sampler sampler; /* unused without weights */
-} population;
-
-static gj_status population_of(gj_context *ctx, const gj_matrix *x, const double *weights,
-                               population *out)
-{
-    *out = (population){.size = x->rows};
-    double lightest, heaviest;
-    GJ_TRY(gj_check_fit_weights(ctx, weights, x->rows, &lightest, &heaviest));
-    if (!weights)
-        return GJ_OK;
-    GJ_TRY(gj_sampler_init(ctx, &out->sampler, NULL, weights, x->rows));
-    bool whole = out->sampler.total < 0x1p48;
-    for (int64_t i = 0; i < x->rows; i++) {
-        whole &= weights[i] == floor(weights[i]);
-        out->size -= weights[i] == 0;
-    }
-    out->size = whole ? (int64_t)out->sampler.total : out->size;
-    return GJ_OK;
-}
-
 /* Without replacement, one draw from each of `count` runs of a circle that is turned at random. */
-static void draw_rows(const population *all, gj_rng *rng, bool replace, int64_t count,
+static void draw_rows(const gj_population *all, gj_rng *rng, bool replace, int64_t count,
                       int64_t *rows)
 {
     const int64_t size = all->size, turn = gj_random_below(rng, size);
     for (int64_t i = 0, begin = 0; i < count; i++) {
-        const int64_t end = (i + 1) * (size / count) + (i + 1) * (size % count) / count;
+        const int64_t end = gj_run_start(all, i + 1, count);
         const int64_t draw = replace ? gj_random_below(rng, size)
                                      : (turn + begin + gj_random_below(rng, end - begin)) % size;
-        rows[i] = all->sampler.weights
-                      ? gj_sampler_at(&all->sampler, ((double)draw + 0.5) / (double)size)
-                      : draw;
+        rows[i] = gj_row_of_member(all, draw);
         begin = end;
     }
 }
@@ -214,7 +189,7 @@ static void grow_node(grower *g, int64_t node, int64_t *rows, int64_t count, int
 
 typedef struct {
     const gj_forest_options *options;
-    const population *all;
+    const gj_population *all;
     int64_t samples, features, first_tree, *sizes;
     grower *growers;
     node_arrays batch;
@@ -297,7 +272,7 @@ static gj_status plant(gj_context *ctx, const gj_matrix *x, planting *job, node_
     return GJ_OK;
 }
 
-static gj_status grow_forest(gj_context *ctx, const gj_matrix *x, const population *all,
+static gj_status grow_forest(gj_context *ctx, const gj_matrix *x, const gj_population *all,
                              const gj_forest_options *options, gj_forest_nodes *out)
 {
     const int64_t n_trees = options->n_trees;
@@ -351,7 +326,7 @@ static gj_status automatic_offset(gj_context *ctx, double *scores, int64_t count
     return GJ_OK;
 }
 
-static gj_status calibrate(gj_context *ctx, const gj_matrix *x, const population *all,
+static gj_status calibrate(gj_context *ctx, const gj_matrix *x, const gj_population *all,
                            const gj_forest_options *options, gj_forest *forest)
 {
     const gj_mark mark = gj_here(ctx);
@@ -402,10 +377,10 @@ static gj_status fit(gj_context *ctx, const gj_matrix *x, const double *weights,
                "the previous forest has other columns, or more trees than are asked for");
     GJ_TRY(gj_check_contamination(ctx, options->contamination));
     GJ_TRY(gj_check_present_values(ctx, x));
-    population all;
+    gj_population all;
     gj_forest_nodes nodes;
     gj_forest *forest;
-    GJ_TRY(population_of(ctx, x, weights, &all));
+    GJ_TRY(gj_population_init(ctx, &all, weights, x->rows));
     GJ_TRY(grow_forest(ctx, x, &all, options, &nodes));
     const gj_mark mark = gj_here(ctx);
     GJ_TRY(gj_forest_build(ctx, &nodes, &forest));

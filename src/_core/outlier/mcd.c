@@ -1,4 +1,7 @@
-/* Fast-MCD: many starts on small samples, of which ever fewer go on to ever larger ones. */
+/* Fast-MCD: many starts on small samples, of which ever fewer go on to ever larger ones.
+ *
+ * Samples are drawn from a population's members, so counts get the draws that repeated rows would.
+ */
 #include <gunjip/outlier.h>
 
 #include "base/parallel.h"
@@ -6,6 +9,7 @@
 #include "base/random.h"
 #include "base/sort.h"
 #include "outlier/ellipse.h"
+#include "outlier/population.h"
 
 enum {
     SUBSETS = 5,
@@ -21,33 +25,39 @@ typedef struct {
     gj_context *ctx;
     const gj_matrix *x;
     const gj_mcd_options *options;
-    int64_t support, leavers;
+    gj_population all;
+    double *weights; /* null, or the members in each row */
+    int64_t support;
+    double leavers;
     bool is_discrete; /* leaving a subspace says nothing of a row */
     double *median, *spread, *ridge;
     gj_ellipse *ellipses;
     int64_t count;
     /* The stage in hand, whose sample is cut into `subsets`. */
     gj_matrix sample;
-    int64_t subsets;
+    const double *sample_weights;
+    int64_t subsets, subset_size; /* the latter in members */
     int steps;
     bool starting;
     gj_fitter *fitters;
 } search;
 
 /* A column's median absolute deviation or, where most values are equal, the median of the rest. */
-static void describe_column(search *s, int64_t j, double *values)
+static void describe_column(search *s, int64_t j, const int64_t *rows, int64_t count)
 {
     const gj_matrix *x = s->x;
-    int64_t count = GJ_MIN(x->rows, SPREAD_ROWS), differing = 0;
+    double values[SPREAD_ROWS];
+    int64_t differing = 0;
     for (int64_t i = 0; i < count; i++)
-        values[i] = gj_value(x->values, x->type, i * x->rows / count * x->stride + j);
+        values[i] = gj_value(x->values, x->type, rows[i] * x->stride + j);
     const double median = s->options->assume_centered ? 0 : gj_select(values, count, count / 2);
     for (int64_t i = 0; i < count; i++)
         if ((values[differing] = fabs(values[i] - median)) > 0)
             differing++;
     for (int64_t i = 0; !differing && i < x->rows; i++)
         differing =
-            (values[0] = fabs(gj_value(x->values, x->type, i * x->stride + j) - median)) > 0;
+            (values[0] = fabs(gj_value(x->values, x->type, i * x->stride + j) - median)) > 0 &&
+            gj_members_in(&s->all, i) > 0;
     s->median[j] = median;
     s->spread[j] = differing ? gj_select(values, differing, (differing - 1) / 2) : 0;
 }
@@ -55,14 +65,17 @@ static void describe_column(search *s, int64_t j, double *values)
 /* A constant column borrows the others' unit. */
 static gj_status describe_columns(search *s)
 {
-    const int64_t cols = s->x->cols;
-    double values[SPREAD_ROWS], widest = 0, largest = 0;
+    const int64_t cols = s->x->cols, count = GJ_MIN(s->all.size, SPREAD_ROWS);
+    int64_t rows[SPREAD_ROWS];
+    double widest = 0, largest = 0;
+    for (int64_t i = 0; i < count; i++)
+        rows[i] = gj_row_of_member(&s->all, gj_run_start(&s->all, i, count));
     GJ_ALLOC(s->ctx, s->median, cols);
     GJ_ALLOC(s->ctx, s->spread, cols);
     GJ_ALLOC(s->ctx, s->ridge, cols);
     for (int64_t j = 0; j < cols; j++) {
         GJ_TRY(gj_poll(s->ctx));
-        describe_column(s, j, values);
+        describe_column(s, j, rows, count);
         widest = fmax(widest, s->spread[j]);
         largest = fmax(largest, fabs(s->median[j]));
     }
@@ -95,13 +108,15 @@ static gj_status start(const search *s, gj_fitter *f, int64_t number, gj_ellipse
         f->chosen[other] = f->chosen[i];
         f->chosen[i] = row;
     }
-    return gj_fit_chosen(f, count, ellipse);
+    f->n_chosen = count;
+    return gj_fit_chosen(f, ellipse);
 }
 
 static int64_t support_among(const search *s, int64_t rows)
 {
-    const double share = (double)s->support / (double)s->x->rows;
-    return rows == s->x->rows ? s->support : gj_clamp((int64_t)ceil(share * (double)rows), 1, rows);
+    const double share = (double)s->support / (double)s->all.size;
+    return rows == s->all.size ? s->support
+                               : gj_clamp((int64_t)ceil(share * (double)rows), 1, rows);
 }
 
 static void advance(void *shared, gj_chunk chunk)
@@ -112,30 +127,45 @@ static void advance(void *shared, gj_chunk chunk)
     gj_ellipse *ellipse = &s->ellipses[chunk.index];
     f->x = gj_slice_rows(&s->sample, subset * size, (subset + 1) * size);
     if (!s->starting || start(s, f, chunk.index, ellipse) == GJ_OK)
-        gj_concentrate(f, support_among(s, size), s->steps, ellipse);
+        gj_concentrate(f, support_among(s, s->subset_size), s->steps, ellipse);
 }
 
-static gj_status new_fitter(const search *s, gj_matrix x, bool shared, int worker, gj_fitter *f)
+static gj_status new_fitter(const search *s, gj_matrix x, const double *weights, bool shared,
+                            int worker, gj_fitter *f)
 {
-    *f = (gj_fitter){s->ctx, shared, s->options->assume_centered, worker, .x = x, s->ridge};
+    *f =
+        (gj_fitter){s->ctx, shared, s->options->assume_centered, worker, .x = x, s->ridge, weights};
     return gj_fitter_init(f);
 }
 
-/* Subsets are dealt from a stratified draw, so that each spans rows that may be sorted. */
-static gj_status draw_sample(search *s, int64_t size)
+/* Subsets are dealt from a stratified draw, so that each spans rows that may be sorted. Unless the
+ * caller `needs_rows`, a sample that outnumbers the rows is kept as weights on them. */
+static gj_status draw_sample(search *s, int64_t size, bool needs_rows)
 {
-    const int64_t rows = s->x->rows, count = size * s->subsets;
+    const int64_t count = size * s->subsets;
     s->sample = *s->x;
-    if (size == rows)
+    s->sample_weights = needs_rows ? NULL : s->weights;
+    s->subset_size = size;
+    if (size == s->all.size && !(needs_rows && s->weights))
         return GJ_OK;
-    int64_t *drawn;
-    GJ_ALLOC(s->ctx, drawn, count);
+    int64_t *drawn = NULL;
+    double *tallies = NULL;
+    if (needs_rows || count <= s->x->rows)
+        GJ_ALLOC(s->ctx, drawn, count);
+    else
+        GJ_ALLOC_ZEROS(s->ctx, tallies, s->x->rows);
     gj_rng rng = gj_rng_stream(s->options->seed ^ (uint64_t)count, 0);
-    for (int64_t i = 0; i < count; i++) {
-        const int64_t begin = i * rows / count, end = (i + 1) * rows / count;
-        drawn[i % s->subsets * size + i / s->subsets] = begin + gj_random_below(&rng, end - begin);
+    for (int64_t i = 0, begin = 0; i < count; i++) {
+        const int64_t end = gj_run_start(&s->all, i + 1, count);
+        const int64_t row = gj_row_of_member(&s->all, begin + gj_random_below(&rng, end - begin));
+        if (drawn)
+            drawn[i % s->subsets * size + i / s->subsets] = row;
+        else
+            tallies[row]++;
+        begin = end;
     }
-    return gj_take_rows(s->ctx, s->x, drawn, count, &s->sample);
+    s->sample_weights = tallies;
+    return drawn ? gj_take_rows(s->ctx, s->x, drawn, count, &s->sample) : GJ_OK;
 }
 
 /* Keeps each subset's smallest ellipses, but no two alike. */
@@ -163,17 +193,18 @@ static gj_status run_stage(search *s, int64_t size, int64_t subsets, int steps, 
 {
     gj_context *ctx = s->ctx;
     const gj_mark mark = gj_here(ctx);
-    GJ_TRY(gj_progress(ctx, "concentrating", size, s->x->rows));
+    GJ_TRY(gj_progress(ctx, "concentrating", size, s->all.size));
     s->subsets = subsets;
     s->steps = steps;
-    GJ_TRY(draw_sample(s, size));
+    GJ_TRY(draw_sample(s, size, s->starting));
+    const int64_t rows = s->sample.rows / subsets;
     const double cols = (double)s->x->cols;
-    const double ellipse_ns = steps * (double)size * (10 + cols + cols * cols / 30);
+    const double ellipse_ns = steps * (double)rows * (10 + cols + cols * cols / 30);
     const gj_plan plan = gj_plan_chunks(ctx, s->count, 1, ellipse_ns);
     GJ_ALLOC(ctx, s->fitters, plan.workers);
     for (int worker = 0; worker < plan.workers; worker++)
-        GJ_TRY(
-            new_fitter(s, gj_slice_rows(&s->sample, 0, size), false, worker, &s->fitters[worker]));
+        GJ_TRY(new_fitter(s, gj_slice_rows(&s->sample, 0, rows), s->sample_weights, false, worker,
+                          &s->fitters[worker]));
     GJ_TRY(gj_run(ctx, &plan, advance, s));
     s->starting = false;
     return gj_release(ctx, mark, keep_best(s, survivors));
@@ -183,16 +214,18 @@ static gj_status run_stage(search *s, int64_t size, int64_t subsets, int steps, 
  * middle one, so sums that grow outwards from it never have an outlier taken back out. */
 static gj_status choose_run(search *s)
 {
-    const int64_t rows = s->x->rows, middle = rows / 2, h = s->support;
+    const int64_t rows = s->all.size, middle = rows / 2, h = s->support;
     gj_keyed *order;
     double (*sums)[2], least = INFINITY;
     GJ_ALLOC(s->ctx, s->ellipses, 1);
     GJ_TRY(gj_ellipse_init(s->ctx, s->ellipses, 1));
     const gj_mark mark = gj_here(s->ctx);
+    s->subsets = 1;
+    GJ_TRY(draw_sample(s, rows, true));
     GJ_ALLOC(s->ctx, order, rows);
     GJ_ALLOC_ZEROS(s->ctx, sums, rows + 1);
     for (int64_t i = 0; i < rows; i++)
-        order[i] = (gj_keyed){gj_value(s->x->values, s->x->type, i * s->x->stride), i};
+        order[i] = (gj_keyed){gj_value(s->sample.values, s->sample.type, i * s->sample.stride), i};
     gj_sort_keyed(order, rows);
     for (int64_t step = 0; step < rows; step++) {
         const int64_t i = step < middle ? middle - 1 - step : step;
@@ -215,7 +248,7 @@ static gj_status choose_run(search *s)
 /* Leaves the best ellipse first. */
 static gj_status narrow_down(search *s)
 {
-    const int64_t rows = s->x->rows, cols = s->x->cols, small = GJ_MAX(300, 5 * cols);
+    const int64_t rows = s->all.size, cols = s->x->cols, small = GJ_MAX(300, 5 * cols);
     /* With many columns a random start is hardly ever clean, so few are worth their cost. */
     s->count = gj_clamp(500 * 24 * 24 / (cols * cols), cols > 400 ? 4 : 20, 500);
     GJ_TRY(gj_require_memory(s->ctx, 8.0 * (double)(s->count + 32) * (double)cols * (double)cols,
@@ -244,9 +277,9 @@ static double consistency(double share, double rank)
                       : share / gj_chi_square_cdf(gj_chi_square_quantile(share, rank), rank + 2);
 }
 
-static int64_t least_support(const gj_matrix *x)
+static int64_t least_support(const search *s)
 {
-    return GJ_MIN((x->rows + x->cols + 2) / 2, x->rows);
+    return GJ_MIN((s->all.size + s->x->cols + 2) / 2, s->all.size);
 }
 
 /* A new row's distance is close to a multiple of F (Hardin and Rocke, 2005). The degrees of freedom
@@ -255,9 +288,9 @@ static int64_t least_support(const gj_matrix *x)
  * them, up to those of an ordinary covariance. */
 static double cutoff_of(const search *s, double rank)
 {
-    const double spare = fmax((double)s->x->rows - rank, 1), least = (double)least_support(s->x);
+    const double spare = fmax((double)s->all.size - rank, 1), least = (double)least_support(s);
     const double fitted = fmin(0.7 + spare / 7 * (1 + spare / 200), spare);
-    const double extra = fmax((double)s->support - least, 0) / fmax((double)s->x->rows - least, 1);
+    const double extra = fmax((double)s->support - least, 0) / fmax((double)s->all.size - least, 1);
     const double freedom = fitted + (spare - fitted) * pow(extra, 4) * 0.8;
     return rank * (freedom + rank - 1) / freedom * gj_f_quantile(KEPT_SHARE, rank, freedom);
 }
@@ -275,33 +308,33 @@ static double rank_of(const gj_fitter *f, const gj_ellipse *ellipse)
     return round(rank);
 }
 
-static void report(const gj_fitter *f, int64_t count, const gj_ellipse *ellipse, double *location,
+static void report(const gj_fitter *f, const gj_ellipse *ellipse, double *location,
                    double *covariance, bool *support)
 {
     GJ_COPY(location, ellipse->mean, f->x.cols);
     GJ_COPY(covariance, ellipse->covariance, f->x.cols * f->x.cols);
     GJ_ZERO(support, f->x.rows);
-    for (int64_t i = 0; i < count; i++)
+    for (int64_t i = 0; i < f->n_chosen; i++)
         support[f->chosen[i]] = true;
 }
 
 /* Real rows have heavier tails than normal ones, so the cutoff moves out to where they thin: the
  * first place from which a distance half as large again takes in at most 3% more of them. */
-static double past_the_tail(const double *distances, int64_t rows, double cutoff)
+static double past_the_tail(const search *s, const double *distances, double cutoff)
 {
     const double bin_width = log(1.5) / BAND;
-    int64_t counts[TAIL_BINS + BAND] = {0};
-    for (int64_t i = 0; i < rows; i++) {
+    double counts[TAIL_BINS + BAND] = {0};
+    for (int64_t i = 0; i < s->x->rows; i++) {
         const double bin =
             distances[i] > cutoff ? log(distances[i] / cutoff) / bin_width : INFINITY;
         if (bin < TAIL_BINS)
-            counts[(int)bin]++;
+            counts[(int)bin] += gj_members_in(&s->all, i);
     }
     for (int first = 0;; first++) {
-        int64_t in_band = 0;
+        double in_band = 0;
         for (int bin = first; bin < first + BAND; bin++)
             in_band += counts[bin];
-        if ((double)in_band <= 2 + 0.03 * (double)rows)
+        if (in_band <= 2 + 0.03 * (double)s->all.size)
             return cutoff * exp(first * bin_width);
     }
 }
@@ -331,12 +364,13 @@ static void report_distances(const gj_fitter *f, gj_mcd *model)
 }
 
 /* Puts the rows that leave the subspace beyond the cutoff, and counts them. */
-static int64_t mark_leavers(const gj_fitter *wide, gj_mcd *model)
+static double mark_leavers(const search *s, const gj_fitter *wide, gj_mcd *model)
 {
-    int64_t leavers = 0;
+    double leavers = 0;
     GJ_COPY(model->wide_factor, wide->factor, wide->x.cols * wide->x.cols);
     for (int64_t i = 0; i < wide->x.rows; i++) {
-        leavers += model->distances[i] > wide->distances[i] + model->cutoff;
+        if (model->distances[i] > wide->distances[i] + model->cutoff)
+            leavers += gj_members_in(&s->all, i);
         model->distances[i] = fmin(model->distances[i], wide->distances[i] + model->cutoff);
     }
     return leavers;
@@ -345,19 +379,23 @@ static int64_t mark_leavers(const gj_fitter *wide, gj_mcd *model)
 static gj_status reweight(search *s, gj_fitter *f, gj_ellipse *ellipse, gj_mcd *model)
 {
     const int64_t rows = s->x->rows, cols = s->x->cols;
-    const double share = (double)s->support / (double)rows, rank = fmax(rank_of(f, ellipse), 1);
+    const double share = model->raw_share = (double)s->support / (double)s->all.size,
+                 rank = fmax(rank_of(f, ellipse), 1);
     const double limit = consistency(share, rank) * gj_chi_square_quantile(KEPT_SHARE, rank);
     GJ_TRY(gj_measure_rows(f, ellipse));
     int64_t kept = 0;
     for (int64_t i = 0; i < rows; i++) {
         f->chosen[kept] = i;
-        kept += f->distances[i] < limit;
+        kept += (f->distances[i] < limit) & (!s->weights || s->weights[i] > 0);
     }
-    GJ_TRY(gj_fit_chosen(f, kept, ellipse));
+    f->n_chosen = kept;
+    if (s->weights)
+        GJ_COPY(f->shares, s->weights, rows);
+    GJ_TRY(gj_fit_chosen(f, ellipse));
     const double correction = consistency(KEPT_SHARE, rank);
     for (int64_t i = 0; i < cols * cols; i++)
         ellipse->covariance[i] *= correction;
-    report(f, kept, ellipse, model->location, model->covariance, model->support);
+    report(f, ellipse, model->location, model->covariance, model->support);
     gj_factor_ellipse(f, ellipse);
     GJ_TRY(gj_measure_rows(f, ellipse));
     report_distances(f, model);
@@ -365,13 +403,13 @@ static gj_status reweight(search *s, gj_fitter *f, gj_ellipse *ellipse, gj_mcd *
     model->singular = final_rank < (double)cols;
     if (model->singular)
         GJ_TRY(widen(f, ellipse));
-    model->cutoff = past_the_tail(f->distances, rows, cutoff_of(s, fmax(final_rank, 1)));
+    model->cutoff = past_the_tail(s, f->distances, cutoff_of(s, fmax(final_rank, 1)));
     if (model->singular && s->is_discrete) {
         GJ_COPY(model->covariance, ellipse->covariance, cols * cols);
         report_distances(f, model);
         model->singular = false;
     }
-    s->leavers = model->singular ? mark_leavers(f, model) : 0;
+    s->leavers = model->singular ? mark_leavers(s, f, model) : 0;
     return GJ_OK;
 }
 
@@ -379,23 +417,22 @@ static gj_status estimate(search *s, gj_mcd *model)
 {
     const gj_matrix *x = s->x;
     const gj_mark mark = gj_here(s->ctx);
-    const bool sorts = x->cols == 1 && 2 * s->support > x->rows && x->rows <= 1 << 17 &&
+    const bool sorts = x->cols == 1 && 2 * s->support > s->all.size && s->all.size <= 1 << 17 &&
                        !s->options->assume_centered;
     GJ_TRY(sorts ? choose_run(s) : narrow_down(s));
     gj_fitter fitter;
-    GJ_TRY(new_fitter(s, *x, true, 0, &fitter));
+    GJ_TRY(new_fitter(s, *x, s->weights, true, 0, &fitter));
     GJ_TRY(gj_concentrate(&fitter, s->support, MOST_STEPS, s->ellipses));
     /* Summing about the median makes the bits depend on the support alone, not on the way to it. */
     GJ_COPY(s->ellipses->mean, s->median, x->cols);
-    GJ_TRY(gj_fit_chosen(&fitter, s->support, s->ellipses));
+    GJ_TRY(gj_fit_chosen(&fitter, s->ellipses));
     gj_factor_ellipse(&fitter, s->ellipses);
-    report(&fitter, s->support, s->ellipses, model->raw_location, model->raw_covariance,
-           model->raw_support);
+    report(&fitter, s->ellipses, model->raw_location, model->raw_covariance, model->raw_support);
     return gj_release(s->ctx, mark, reweight(s, &fitter, s->ellipses, model));
 }
 
-static gj_status fit(gj_context *ctx, const gj_matrix *x, const gj_mcd_options *options,
-                     gj_mcd *model)
+static gj_status fit(gj_context *ctx, const gj_matrix *x, const double *weights,
+                     const gj_mcd_options *options, gj_mcd *model)
 {
     GJ_REQUIRE(ctx,
                options && model && model->raw_location && model->raw_covariance &&
@@ -403,25 +440,31 @@ static gj_status fit(gj_context *ctx, const gj_matrix *x, const gj_mcd_options *
                    model->factor && model->wide_factor && model->distances,
                "the options, the model or one of its arrays is null");
     GJ_TRY(gj_check_shape(ctx, x));
-    GJ_REQUIRE(ctx, !x->indptr && x->rows >= 2 && x->rows <= INT64_C(1) << 40,
-               "a covariance needs 2 or more dense rows, and n_samples=%" PRId64, x->rows);
-    GJ_REQUIRE(ctx, options->support >= 0 && options->support <= x->rows,
-               "the support must be from 0 to the %" PRId64 " rows", x->rows);
-    GJ_TRY(gj_check_values(ctx, x, "X", NULL));
     search s = {.ctx = ctx, .x = x, .options = options, .support = options->support};
-    s.support = s.support ? s.support : least_support(x);
+    GJ_TRY(gj_population_init(ctx, &s.all, weights, x->rows));
+    const int64_t size = s.all.size;
+    GJ_REQUIRE(ctx, !x->indptr && size >= 2 && x->rows <= INT64_C(1) << 40,
+               "a covariance needs 2 or more dense rows, and n_samples=%" PRId64, size);
+    GJ_REQUIRE(ctx, options->support >= 0 && options->support <= size,
+               "the support must be from 0 to the %" PRId64 " rows", size);
+    GJ_TRY(gj_check_values(ctx, x, "X", NULL));
+    if (weights)
+        GJ_ALLOC(ctx, s.weights, x->rows);
+    for (int64_t i = 0; weights && i < x->rows; i++)
+        s.weights[i] = gj_members_in(&s.all, i);
+    s.support = s.support ? s.support : least_support(&s);
     GJ_TRY(describe_columns(&s));
     GJ_TRY(estimate(&s, model));
-    if (options->support || 4 * s.leavers <= x->rows)
+    if (options->support || 4 * s.leavers <= (double)size)
         return GJ_OK;
     /* So many are not outliers. Columns of few values gave a flat half, however ill it fits. */
     s.is_discrete = true;
-    s.support = GJ_MAX(s.support, x->rows - x->rows / 4);
+    s.support = GJ_MAX(s.support, size - size / 4);
     return estimate(&s, model);
 }
 
-gj_status gj_mcd_fit(gj_context *ctx, const gj_matrix *x, const gj_mcd_options *options,
-                     gj_mcd *model)
+gj_status gj_mcd_fit(gj_context *ctx, const gj_matrix *x, const double *weights,
+                     const gj_mcd_options *options, gj_mcd *model)
 {
-    return GJ_PUBLIC_CALL(ctx, fit(ctx, x, options, model));
+    return GJ_PUBLIC_CALL(ctx, fit(ctx, x, weights, options, model));
 }

@@ -7,6 +7,7 @@ core_sources += files(
   'mcd.c',
   'moments.c',
   'offset.c',
+  'population.c',
   'projection.c',
   'svm.c',
 )

@@ -44,9 +44,11 @@ class Detector(Estimator):
         """1 for each normal row and -1 for each outlier."""
         return np.where(self.decision_function(X) < 0, -1, 1)
 
-    def fit_predict(self, X: Any, y: Any = None, **fit_params: Any) -> NDArray[np.int64]:
+    def fit_predict(
+        self, X: Any, y: Any = None, *args: Any, **fit_params: Any
+    ) -> NDArray[np.int64]:
         """Fit, with any further arguments of `fit`, and label the rows of `X` as `predict` does."""
-        return self.fit(X, y, **fit_params).predict(X)
+        return self.fit(X, y, *args, **fit_params).predict(X)
 
 
 class Transformer(Estimator):

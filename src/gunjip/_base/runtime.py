@@ -105,11 +105,16 @@ def seed_from(random_state: Any) -> int:
     )
 
 
+def shuffled_rows(n_rows: int, most: int, seed: int) -> NDArray[np.int64]:
+    """Up to `most` distinct row numbers, in random order."""
+    return np.random.default_rng(seed).choice(n_rows, min(n_rows, most), replace=False)
+
+
 def some_rows(n_rows: int, most: int | None, seed: int) -> NDArray[np.int64]:
     """All the row numbers, or `most` distinct ones at random, in rising order."""
     if most is None or n_rows <= most:
         return np.arange(n_rows)
-    return np.sort(np.random.default_rng(seed).choice(n_rows, most, replace=False))
+    return np.sort(shuffled_rows(n_rows, most, seed))
 
 
 def sampling_generator(model: Any, random_state: Any) -> "np.random.Generator":

@@ -23,7 +23,9 @@ def subspace_distances(
     x: Matrix,
     out: _Doubles,
 ) -> None: ...
-def score_offset(ctx: Context, scores: _Doubles, contamination: float) -> float: ...
+def score_offset(
+    ctx: Context, scores: _Doubles, weights: _Doubles | None, contamination: float
+) -> float: ...
 
 class Forest:
     @staticmethod
@@ -70,5 +72,10 @@ def svm_score(
     out: _Doubles,
 ) -> None: ...
 def mcd_fit(
-    ctx: Context, x: Matrix, support: int, assume_centered: bool, seed: int
-) -> tuple[dict[str, NDArray[Any]], float]: ...
+    ctx: Context,
+    x: Matrix,
+    weights: _Doubles | None,
+    support: int,
+    assume_centered: bool,
+    seed: int,
+) -> tuple[dict[str, NDArray[Any]], float, float]: ...

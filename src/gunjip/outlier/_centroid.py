@@ -12,7 +12,8 @@ from gunjip._base import rules
 from gunjip._base.errors import ConvergenceWarning
 from gunjip._base.inputs import Data, dense_floats
 from gunjip.cluster import KMeans
-from gunjip.outlier._wrapper import ModelDetector, having, rare_groups
+from gunjip.outlier._population import Population, Weights
+from gunjip.outlier._wrapper import ModelDetector, having, rare_groups, weighted_fit
 
 
 class CentroidDetector(ModelDetector):
@@ -74,22 +75,23 @@ class CentroidDetector(ModelDetector):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _default_model(self, data: Data, seed: int) -> KMeans:
-        return KMeans(int(np.clip(data.n_rows // 10, 1, 8)), random_state=seed % 2**63)
+    def _default_model(self, population: Population, seed: int) -> KMeans:
+        most = min(population.data.n_rows, 8)
+        return KMeans(int(np.clip(population.size // 10, 1, most)), random_state=seed % 2**63)
 
-    def _fit_model(self, model: Any, rows: NDArray[Any]) -> dict[str, Any]:
+    def _fit_model(self, model: Any, rows: NDArray[Any], weights: Weights) -> dict[str, Any]:
         metric = getattr(model, "metric", "euclidean")
         if metric not in ("euclidean", "cosine"):
             raise ValueError(f"The model's metric must be 'euclidean' or 'cosine', not {metric!r}.")
         # The default model may well have more clusters than there are distinct rows.
         action = "ignore" if self.model is None else None
         with warnings.catch_warnings(action=action, category=ConvergenceWarning):  # type: ignore
-            model.fit(rows)
+            weighted_fit(model, rows, weights)
         if not hasattr(model, "cluster_centers_"):
             raise TypeError(f"The model must have cluster_centers_, and {model!r} has none.")
         centers = dense_floats(model.cluster_centers_, "cluster_centers_")
         labels = model.labels_ if hasattr(model, "labels_") else model.predict(rows)
-        rare = rare_groups(labels, len(centers), self.rare_share)
+        rare = rare_groups(labels, weights, len(centers), self.rare_share)
         return {"model_": model, "centers_": centers[~rare], "_metric": str(metric)}
 
     def _scores(self, fitted: Mapping[str, Any], data: Data) -> NDArray[Any]:

@@ -13,6 +13,7 @@ from gunjip._base.estimator import Estimator
 from gunjip._base.inputs import cells_of
 from gunjip._base.roles import Detector
 from gunjip._base.weights import checked_weights
+from gunjip.outlier._population import Population, Weights
 from gunjip.outlier._scores import CONTAMINATION, narrowed
 
 
@@ -52,7 +53,7 @@ class MinCovDet(Estimator):
     location_, covariance_, precision_ : ndarray
         `precision_` is None unless `store_precision`.
     support_ : ndarray of bool, shape (n_samples,)
-        The rows that they come from.
+        The rows that they come from, which all have some weight.
     raw_location_, raw_covariance_, raw_support_ : ndarray
         Of the best half, unscaled.
     dist_ : ndarray of shape (n_samples,)
@@ -85,6 +86,7 @@ class MinCovDet(Estimator):
     _factor: NDArray[np.float64]
     _wide_factor: NDArray[np.float64] | None = None
     _cutoff: float
+    _raw_share: float | None = None  # where weights keep `raw_support_` from showing it
 
     def __init__(
         self,
@@ -103,19 +105,23 @@ class MinCovDet(Estimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _threshold(self, distances: NDArray[Any], cutoff: float) -> dict[str, float]:
+    def _threshold(
+        self, distances: NDArray[Any], weights: Weights, cutoff: float
+    ) -> dict[str, float]:
         return {}
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Find the robust mean and covariance of the rows of `X`."""
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the robust mean and covariance of the rows of `X`. A weight of 2 repeats a row."""
         with self._fit_input(X) as data, self._context(fitting=True) as ctx:
             advice = "reduce the columns with PCA first"
             ctx.require_memory(32 * data.n_cols**2, "A robust covariance", advice)
             share = self.support_fraction
-            found, cutoff = _core.mcd_fit(
+            weights = checked_weights(sample_weight, data.n_rows)
+            found, cutoff, raw_share = _core.mcd_fit(
                 ctx,
                 data.matrix(),
-                0 if share is None else max(int(share * data.n_rows), 1),
+                weights,
+                0 if share is None else max(int(share * Population(data, weights).size), 1),
                 bool(self.assume_centered),
                 runtime.seed_from(self.random_state),
             )
@@ -133,11 +139,12 @@ class MinCovDet(Estimator):
         return self._set_fitted(
             data,
             **fitted,
-            **self._threshold(found["dist"], cutoff),
+            **self._threshold(found["dist"], weights, cutoff),
             _origin=found["location"].copy(),
             _factor=factor,
             _wide_factor=wide_factor,
             _cutoff=cutoff,
+            _raw_share=None if weights is None else raw_share,
         )
 
     @property
@@ -196,7 +203,7 @@ class MinCovDet(Estimator):
     def correct_covariance(self, data: Any = None) -> NDArray[Any]:
         """`raw_covariance_`, scaled to be right for normal data."""
         self._check_fitted()
-        share = float(self.raw_support_.mean())
+        share = self._raw_share or float(self.raw_support_.mean())
         return np.asarray(self.raw_covariance_ * _consistency(share, self.n_features_in_))
 
     def reweight_covariance(self, data: Any) -> tuple[NDArray[Any], ...]:
@@ -261,11 +268,13 @@ class EllipticEnvelope(Detector, MinCovDet):
 
     fit = MinCovDet.fit
 
-    def _threshold(self, distances: NDArray[Any], cutoff: float) -> dict[str, float]:
+    def _threshold(
+        self, distances: NDArray[Any], weights: Weights, cutoff: float
+    ) -> dict[str, float]:
         if isinstance(self.contamination, str):
             return {"offset_": -cutoff}
         with self._context() as ctx:
-            return {"offset_": _core.score_offset(ctx, -distances, self.contamination)}
+            return {"offset_": _core.score_offset(ctx, -distances, weights, self.contamination)}
 
     def score_samples(self, X: Any) -> NDArray[Any]:
         """Minus the squared Mahalanobis distance of each row."""

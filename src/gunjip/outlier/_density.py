@@ -12,10 +12,17 @@ from gunjip._base.errors import ConvergenceWarning
 from gunjip._base.inputs import Data
 from gunjip._base.models import unfitted
 from gunjip.mixture import GaussianMixture
-from gunjip.outlier._wrapper import ModelDetector, having, rare_groups
+from gunjip.outlier._population import Population, Weights
+from gunjip.outlier._wrapper import ModelDetector, having, rare_groups, weighted_fit
 
 _SIZES = (1, 2, 3, 4, 6, 8, 12, 16)
 _SAMPLE = 5000
+
+
+def _selected(
+    rows: NDArray[Any], weights: Weights, flags: NDArray[np.bool_]
+) -> tuple[NDArray[Any], Weights]:
+    return rows[flags], None if weights is None else weights[flags]
 
 
 class DensityDetector(ModelDetector):
@@ -82,40 +89,45 @@ class DensityDetector(ModelDetector):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _default_model(self, data: Data, seed: int) -> GaussianMixture:
+    def _default_model(self, population: Population, seed: int) -> GaussianMixture:
         """Full covariances take some rows for each column, and are otherwise diagonal."""
-        count = min(data.n_rows, _SAMPLE)
-        rows = data.take(np.random.default_rng(seed).choice(data.n_rows, count, replace=False))
+        data, rows = population.data, population.drawn(_SAMPLE, seed)
+        count = len(rows)
         kind = "full" if count >= 5 * data.n_cols else "diag"
         rows_each = 5 * data.n_cols if kind == "full" else 20
         tried: list[tuple[float, int]] = []
         for size in _SIZES:
-            if tried and (size * rows_each > count or min(tried) not in tried[-2:]):
+            too_many = size * rows_each > count or size > data.n_rows
+            if tried and (too_many or min(tried) not in tried[-2:]):
                 break
             model = GaussianMixture(size, covariance_type=kind, random_state=seed % 2**63)
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 tried.append((model.fit(rows).bic(rows), size))
         return model.set_params(n_components=min(tried)[1])
 
-    def _without_rare_components(self, model: Any, rows: NDArray[Any]) -> tuple[Any, NDArray[Any]]:
+    def _without_rare_components(
+        self, model: Any, rows: NDArray[Any], weights: Weights
+    ) -> tuple[Any, NDArray[Any], Weights]:
         if not self.rare_share or not hasattr(model, "weights_") or len(model.weights_) == 1:
-            return model, rows
+            return model, rows, weights
         labels = model.predict(rows)
-        rare = rare_groups(labels, len(model.weights_), self.rare_share)
+        rare = rare_groups(labels, weights, len(model.weights_), self.rare_share)
         if not rare[labels].any():
-            return model, rows
-        rows = rows[~rare[labels]]
+            return model, rows, weights
+        kept = _selected(rows, weights, ~rare[labels])
         starts = dict.fromkeys({"weights_init", "precisions_init"} & set(model.get_params()), None)
         starts |= {"means_init": model.means_[~rare]} if starts else {}
-        return unfitted(model).set_params(n_components=int((~rare).sum()), **starts).fit(rows), rows
+        smaller = unfitted(model).set_params(n_components=int((~rare).sum()), **starts)
+        return weighted_fit(smaller, *kept), *kept
 
-    def _fit_model(self, model: Any, rows: NDArray[Any]) -> dict[str, Any]:
-        model, kept = self._without_rare_components(model.fit(rows), rows)
+    def _fit_model(self, model: Any, rows: NDArray[Any], weights: Weights) -> dict[str, Any]:
+        model = weighted_fit(model, rows, weights)
+        model, kept, kept_weights = self._without_rare_components(model, rows, weights)
         for _ in range(self.refit):
-            offset = self._offset(model.score_samples(rows))
-            normal = kept[model.score_samples(kept) >= offset]
-            if len(normal) >= self._fewest_rows(model):
-                model = unfitted(model).fit(normal)
+            offset = self._offset(model.score_samples(rows), weights)
+            normal = model.score_samples(kept) >= offset
+            if normal.sum() >= self._fewest_rows(model):
+                model = weighted_fit(unfitted(model), *_selected(kept, kept_weights, normal))
         return {"model_": model}
 
     def _scores(self, fitted: Mapping[str, Any], data: Data) -> NDArray[Any]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from gunjip._base import rules
 from gunjip._base.inputs import Data, cells_of
 from gunjip.outlier._pca import PCA
+from gunjip.outlier._population import Population
 from gunjip.outlier._scores import narrowed
 from gunjip.outlier._wrapper import ModelDetector, having
 
@@ -72,9 +73,9 @@ class ReconstructionDetector(ModelDetector):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _default_model(self, data: Data, seed: int) -> PCA:
-        sample = data.take(slice(None, None, -(-data.n_rows // max(4 * data.n_cols, 4000))))
-        most = max(min(sample.shape) // 2, 1)
+    def _default_model(self, population: Population, seed: int) -> PCA:
+        sample = population.spaced(max(4 * population.data.n_cols, 4000))
+        most = int(np.clip(min(sample.shape) // 2, 1, population.data.n_rows))
         return PCA(min(PCA(0.9).fit(sample)._n_outputs(), most))
 
     def _scores(self, fitted: Mapping[str, Any], data: Data) -> NDArray[Any]:
@@ -83,10 +84,10 @@ class ReconstructionDetector(ModelDetector):
             return -np.asarray(_errors(model, data).sum(axis=1))
         return model._distances(data, np.zeros(model._n_outputs()), -1)
 
-    def _highest_offset(self, data: Data) -> float:
-        rows = data.take(slice(None, None, -(-data.n_rows // 256))).astype(np.float64)
+    def _highest_offset(self, population: Population) -> float:
+        rows = population.spaced(256).astype(np.float64)
         size = 1e4 * rows.var(axis=0).sum() + 16 * (rows**2).sum(axis=1).mean()
-        return -float(size) * float(np.finfo(data.dtype).eps) ** 2
+        return -float(size) * float(np.finfo(population.data.dtype).eps) ** 2
 
     def feature_errors(self, X: Any) -> NDArray[Any]:
         """The squared error of each cell. A row's errors add up to minus its score."""
