@@ -176,7 +176,10 @@ def test_an_integer_weight_acts_as_a_repeated_row(cls, X):
     start, method = traits(cls).start(X), traits(cls).exact_fit
     weighted = getattr(build(cls, **start), method)(X, sample_weight=weights)
     repeated = getattr(build(cls, **start), method)(X.repeat(weights, axis=0))
-    same_results(results(weighted, X, fitted=False), results(repeated, X, fitted=False), rtol=1e-7)
+    found, expected = results(weighted, X, fitted=False), results(repeated, X, fitted=False)
+    for name in traits(cls).unweighted:
+        del found[name], expected[name]
+    same_results(found, expected, rtol=1e-7)
 
 
 @pytest.mark.parametrize("bad", [-1.0, np.nan, np.inf])

@@ -59,27 +59,31 @@ GJ_API gj_status gj_cut(gj_context *ctx, const double *linkage, int64_t n, int64
  * An edge weighs the most of its length over `alpha` and its ends' core distances, each to the
  * min_samples-th nearest item, itself included. With both 1 that is just its length.
  *
+ * @param weights         Null, or not negative: an item counts as that many towards `min_samples`.
+ *                        Items of no weight are tied on as leaves, and change nothing else.
  * @param pairs           Null, or out: the two items of each row of `linkage`.
  * @param core_distances  Null, or out: one per item. */
-GJ_API gj_status gj_spanning_tree(gj_context *ctx, const gj_index *index, int64_t min_samples,
-                                  double alpha, double *linkage, int64_t *pairs,
-                                  double *core_distances);
+GJ_API gj_status gj_spanning_tree(gj_context *ctx, const gj_index *index, const double *weights,
+                                  int64_t min_samples, double alpha, double *linkage,
+                                  int64_t *pairs, double *core_distances);
 
 /** Scores each edge of a spanning tree by Zahn's rules (1971). On each side, the edges within
  * `depth` steps allow a length of the larger of `factor` times their mean, and their mean plus
  * `deviations` standard deviations. The score is the length over the larger allowance, so above 1
  * for an inconsistent edge; it is 0 if a side has under `depth` edges. Edges of no length do not
- * count. */
+ * count, nor do those to items whose `weights`, if given, are zero. */
 GJ_API gj_status gj_inconsistency(gj_context *ctx, const double *linkage, const int64_t *pairs,
-                                  int64_t n, int64_t depth, double factor, double deviations,
-                                  double *scores);
+                                  const double *weights, int64_t n, int64_t depth, double factor,
+                                  double deviations, double *scores);
 
 /** Labels `n` items by cutting n_clusters - 1 of the n - 1 `pairs` of a spanning tree. Edges are
  * joined in rising order of their `scores`, which are not negative, and then of their place. The
  * cut ones are the last that join two groups of at least `min_share` * n / n_clusters items each;
- * that size is halved while there are too few such edges. Time O(n log n). */
+ * that size is halved while there are too few such edges. Under `weights`, which may be null, sizes
+ * are weights. Time O(n log n). */
 GJ_API gj_status gj_cut_edges(gj_context *ctx, const int64_t *pairs, const double *scores,
-                              int64_t n, int64_t n_clusters, double min_share, int64_t *labels);
+                              const double *weights, int64_t n, int64_t n_clusters,
+                              double min_share, int64_t *labels);
 
 typedef struct {
     int64_t min_cluster_size;
@@ -87,6 +91,9 @@ typedef struct {
     double epsilon;           /**< Clusters that part below this distance stay together. */
     bool leaves;              /**< Select the finest clusters, not those of most excess mass. */
     bool allow_single_cluster;
+    /** Null, or what gj_spanning_tree() took and gave. Sizes and stabilities are then weights, and
+     * one heavy item can be a cluster. */
+    const double *weights, *core_distances;
 } gj_hdbscan_options;
 
 /** A row of the condensed tree: an item or a cluster leaves cluster `parent` at the density
@@ -94,16 +101,17 @@ typedef struct {
 typedef struct {
     int64_t parent, child;
     double level;
-    int64_t size;
+    int64_t size; /**< In items. */
 } gj_condensed_row;
 
-/** The caller owns the arrays. */
+/** The caller owns the arrays. Under weights, work out their room for a min_cluster_size of 1. */
 typedef struct {
     int64_t *labels;                        /**< -1 for noise. */
     double *probabilities, *outlier_scores; /**< The latter is GLOSH. */
     gj_condensed_row *tree;                 /**< Room for n + 2 n / min_cluster_size rows. */
     double *reaches; /**< Room for n / min_cluster_size + 1: each label's limit for new items. */
     int64_t tree_rows, n_clusters;
+    double *tree_weights; /**< Only under weights: that of each row of `tree`. */
 } gj_hdbscan_result;
 
 /** HDBSCAN (Campello, Moulavi, Zimek and Sander, 2015) on the linkage of gj_spanning_tree(). Edges
@@ -118,6 +126,7 @@ typedef struct {
     const int64_t *labels;
     const double *core_distances; /**< One per item, as is `labels`. */
     const double *reaches;        /**< One per cluster. */
+    const double *weights;        /**< Null, or those of the fit. */
 } gj_hdbscan_model;
 
 /** Each query takes the label of the item of least mutual reachability among its 2 * min_samples

@@ -75,17 +75,22 @@ GJ_API gj_status gj_index_set_labels(gj_context *ctx, gj_index *index, const int
 GJ_API gj_status gj_index_lowest_label(gj_context *ctx, const gj_index *index,
                                        const gj_items *queries, double radius, int64_t *labels);
 
-/** What local outlier factor keeps of each indexed item. The caller owns both arrays. */
+/** What local outlier factor keeps of each indexed item. The caller owns the arrays. */
 typedef struct {
     int64_t k;
     double *k_distances;
     double *spreads; /**< Mean reachability distance, the inverse of local density. */
+    /** Null, or not negative: an item counts as that many, and `k` is a weight. The farthest
+     * neighbour counts with as much as completes it. Sparse distances must list the diagonal. */
+    const double *weights;
 } gj_lof_model;
 
 /** Local outlier factor (Breunig, Kriegel, Ng and Sander, 2000) over exactly model->k neighbours.
  *
  * An item with k or more duplicates would have infinite density. Its k-distance is taken among the
- * items that differ from it. Memory is 16 k bytes an item.
+ * items that differ from it. Memory is 16 k bytes an item, or under weights at most a
+ * kilobyte. An item of no weight gets the factor of an equal item that has some, or else that of a
+ * new item.
  *
  * @param factors  Out, one per item: near 1 inside a cluster, and higher for an outlier. */
 GJ_API gj_status gj_lof_fit(gj_context *ctx, const gj_index *index, const gj_lof_model *model,

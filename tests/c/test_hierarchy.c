@@ -55,16 +55,16 @@ static gj_status use_a_spanning_tree(gj_context *ctx)
     const gj_items items = first_rows(ROWS);
     gj_index *index;
     GJ_TRY(gj_index_create(ctx, &euclidean, &items, GJ_SEARCH_AUTO, &index));
-    const gj_status status = gj_spanning_tree(ctx, index, 5, 1, found, pairs, NULL);
+    const gj_status status = gj_spanning_tree(ctx, index, NULL, 5, 1, found, pairs, NULL);
     gj_index_destroy(index);
     GJ_TRY(status);
-    gj_hdbscan_result result = {labels, scores[0], scores[1], condensed, reaches, 0, 0};
+    gj_hdbscan_result result = {labels, scores[0], scores[1], condensed, reaches, 0, 0, NULL};
     GJ_TRY(gj_hdbscan(ctx, found, ROWS, &(gj_hdbscan_options){.min_cluster_size = 50}, &result));
     CHECK(result.n_clusters == 8 && labels[0] == labels[8] && labels[0] != labels[1]);
-    GJ_TRY(gj_inconsistency(ctx, found, pairs, ROWS, 3, 2, 2, scores[0]));
+    GJ_TRY(gj_inconsistency(ctx, found, pairs, NULL, ROWS, 3, 2, 2, scores[0]));
     for (int edge = 0; edge < ROWS - 1; edge++)
         scores[0][edge] = found[4 * edge + 2];
-    GJ_TRY(gj_cut_edges(ctx, pairs, scores[0], ROWS, 8, 0.2, labels));
+    GJ_TRY(gj_cut_edges(ctx, pairs, scores[0], NULL, ROWS, 8, 0.2, labels));
     CHECK(labels[0] == labels[8] && labels[0] != labels[1]);
     return GJ_OK;
 }

@@ -54,7 +54,7 @@ static gj_items first_columns(int64_t rows, int64_t cols)
 static gj_status use_an_index(gj_context *ctx)
 {
     const gj_items items = first_columns(200, MOST_COLS);
-    const gj_lof_model model = {K, k_distances, spreads};
+    const gj_lof_model model = {K, k_distances, spreads, NULL};
     gj_index *index;
     GJ_TRY(gj_index_create(ctx, &(gj_metric){.kind = GJ_COSINE}, &items, GJ_SEARCH_AUTO, &index));
     gj_status status = gj_dbscan(ctx, index, NULL, 0.01, K, labels, core);

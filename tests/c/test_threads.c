@@ -28,7 +28,7 @@ static void fit_all(int threads, gj_matrix x, results *out)
     gj_context *ctx = with_threads(threads);
     gj_index *index;
     CHECK(gj_index_create(ctx, &metric, &items, GJ_SEARCH_AUTO, &index) == GJ_OK);
-    CHECK(gj_spanning_tree(ctx, index, 3, 1, out->single, NULL, NULL) == GJ_OK);
+    CHECK(gj_spanning_tree(ctx, index, NULL, 3, 1, out->single, NULL, NULL) == GJ_OK);
     CHECK(gj_hdbscan(ctx, out->single, ROWS, &(gj_hdbscan_options){.min_cluster_size = SMALLEST},
                      &clusters) == GJ_OK);
     CHECK(clusters.n_clusters > 1);

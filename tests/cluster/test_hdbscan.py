@@ -220,3 +220,108 @@ def test_the_spanning_tree_gives_any_number_of_clusters_that_it_can():
     X = np.cumsum(np.arange(30.0))[:, None]
     for k in (1, 2, 7, 30):
         assert set(MSTClustering(k, min_share=1).fit_predict(X)) == set(range(k))
+
+
+def counted_rows(shape, cols, most):
+    """Rows of no weight lie among the others, and fill one end."""
+    rng = np.random.default_rng(cols)
+    X = SHAPES[shape](rng, 400, cols)
+    return X, rng.integers(0, most, 400) * (X[:, 0] < np.quantile(X[:, 0], 0.8))
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(("cols", "most"), [(1, 4), (2, 12), (70, 4)])
+@pytest.mark.parametrize(
+    "params",
+    [
+        {},
+        {"min_samples": 1},
+        {"min_cluster_size": 6, "min_samples": 14, "cluster_selection_method": "leaf"},
+        {"min_cluster_size": 45, "alpha": 1.5, "allow_single_cluster": True},
+        {"min_cluster_size": 9, "max_cluster_size": 60, "cluster_selection_epsilon": 0.3},
+    ],
+    ids=str,
+)
+def test_weights_are_repeats(shape, cols, most, params):
+    X, counts = counted_rows(shape, cols, most)
+    found = HDBSCAN(**params, store_centers="centroid").fit(X, sample_weight=counts)
+    expected = HDBSCAN(**params, store_centers="centroid").fit(X.repeat(counts, axis=0))
+    labels = [
+        np.r_[model.labels_.repeat(times), model.predict(X + 0.01), model.predict(X)]
+        for model, times in ((found, counts), (expected, 1))
+    ]
+    assert partition(labels[0]) == partition(labels[1])
+    assert_allclose(found.probabilities_.repeat(counts), expected.probabilities_)
+    assert_allclose(found.outlier_scores_.repeat(counts), expected.outlier_scores_, atol=1e-12)
+    assert_allclose(np.sort(found.centroids_, 0), np.sort(expected.centroids_, 0), atol=1e-12)
+    trees = found.condensed_tree_[len(X) :], expected.condensed_tree_[counts.sum() :]
+    assert_array_equal(*(np.sort(tree["child_size"]) for tree in trees))
+    height = np.quantile(expected.linkage_[:, 2], 0.7) + 1e-9
+    flat = found.dbscan_clustering(height).repeat(counts)
+    assert partition(flat) == partition(expected.dbscan_clustering(height))
+
+
+@pytest.mark.parametrize("min_samples", [1, 8])
+def test_weights_serve_given_distances(min_samples):
+    X, counts = counted_rows("uniform", 2, 7)
+    expected = HDBSCAN(min_samples=min_samples).fit(X, sample_weight=counts)
+    graph = NearestNeighbors(n_neighbors=150).fit(X).kneighbors_graph(mode="distance")
+    for table in (cdist(X, X), graph):
+        found = HDBSCAN(min_samples=min_samples, metric="precomputed")
+        found.fit(table, sample_weight=counts)
+        assert partition(found.labels_) == partition(expected.labels_)
+        assert_allclose(found.linkage_[:, 2], expected.linkage_[:, 2])
+
+
+@pytest.mark.parametrize("model", [HDBSCAN(20), MSTClustering(2), MSTClustering(None)], ids=repr)
+def test_rows_of_no_weight_make_no_bridge_and_get_labels(model):
+    X = np.column_stack([np.arange(300.0), np.random.default_rng(0).random(300)])
+    weights = abs(np.arange(300) - 149.5) > 50
+    labels = model.fit_predict(X, sample_weight=weights)
+    assert partition(labels[weights]) == [0] * 100 + [1] * 100
+    assert_array_equal(labels[[100, 199]], labels[[0, -1]])
+    assert partition(model.predict(X[[90, 105, 195]])) == [0, 0, 1]
+
+
+def test_a_far_row_of_no_weight_is_noise_beside_rows_that_are_not_finite():
+    X = np.vstack([blobs(np.random.default_rng(0), 200, 2), [[900, 0], [np.nan, 0]]])
+    model = HDBSCAN().fit(X, sample_weight=np.arange(202) != 200)
+    assert_array_equal(model.labels_[200:], [-1, -3])
+    assert model.outlier_scores_[200] > 0.99
+
+
+@pytest.mark.parametrize("scale", [0.1, 10**9])
+def test_weights_and_sizes_scale_together(scale):
+    X = blobs(np.random.default_rng(0), 900, 2)
+    found = HDBSCAN(round(40 * scale)).fit(X, sample_weight=scale)
+    assert_array_equal(found.linkage_[:, 2], HDBSCAN(40).fit(X).linkage_[:, 2])
+    assert partition(found.labels_) == partition(HDBSCAN(40).fit_predict(X))
+
+
+def test_weights_too_light_for_a_core_are_refused():
+    with pytest.raises(ValueError, match=r"its sum, 1, must be from 5"):
+        HDBSCAN().fit(np.eye(8), sample_weight=1 / 8)
+
+
+@pytest.mark.parametrize("shape", [shape for shape in SHAPES if shape != "ties"])
+@pytest.mark.parametrize(
+    "params",
+    [{"n_clusters": 6, "min_share": 0.7}, {"criterion": "inconsistent"}, {"n_clusters": None}],
+    ids=str,
+)
+@pytest.mark.parametrize("scale", [1, 1e-7])
+def test_the_spanning_tree_takes_weights_as_repeats(shape, params, scale):
+    X, counts = counted_rows(shape, 2, 4)
+    counts[:5] *= 30
+    found = MSTClustering(**params).fit(X, sample_weight=scale * counts)
+    expected = MSTClustering(**params).fit(X.repeat(counts, axis=0))
+    assert_array_equal(found.labels_.repeat(counts), expected.labels_)
+    assert_array_equal(found.labels_, expected.predict(X))
+    assert_array_equal(found.predict(X + 0.1), expected.predict(X + 0.1))
+
+
+def test_the_spanning_tree_refuses_weights_that_it_cannot_serve():
+    with pytest.raises(ValueError, match="n_samples=2 should be >= n_clusters=3"):
+        MSTClustering(3).fit(np.eye(4), sample_weight=[1, 0, 1, 0])
+    with pytest.raises(ValueError, match="no sample_weight may be 0"):
+        MSTClustering(metric="precomputed").fit(1 - np.eye(3), sample_weight=[1, 0, 1])

@@ -71,6 +71,31 @@ def test_c_gives_the_bits_of_a_wide_mixture_of_floats(kind, path):
     assert_equal(outputs(gunjip.NativeModel(path), X, like=model), outputs(model, X))
 
 
+@pytest.mark.parametrize("scale", [0.3, 1, 40])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "LocalOutlierFactor",
+        "HDBSCAN",
+        "gappy_hdbscan",
+        "given_hdbscan",
+        "MSTClustering",
+        "MinCovDet",
+        "exact_fit",
+        "kernel_detector",
+        "CentroidDetector",
+        "ReconstructionDetector",
+    ],
+)
+def test_c_gives_the_bits_of_a_weighted_fit(kind, scale, path):
+    model, (X, new) = fitted(kind), rows_for(kind)
+    model.set_params(**{"n_neighbors": 60} if scale == 40 and hasattr(model, "novelty") else {})
+    model.fit(X, sample_weight=scale * (np.arange(len(X)) % 4))
+    expected = outputs(model, new)
+    assert_equal(outputs(reloaded(model, path), new), expected)
+    assert_equal(outputs(gunjip.NativeModel(path), new, like=model), expected)
+
+
 def test_one_row_breaks_ties_as_many_do(path, simd):
     rng = np.random.default_rng(0)
     for k, cols in ((5, 2), (300, 17), (40, 300)):

@@ -86,3 +86,50 @@ def test_methods_depend_on_novelty():
     ]
     with pytest.raises(AttributeError, match="novelty=True"):
         LocalOutlierFactor().predict([[0.0]])
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(("cols", "k", "most"), [(1, 20, 4), (2, 3, 9), (2, 90, 3), (70, 5, 4)])
+def test_weights_are_repeats(shape, cols, k, most):
+    rng = np.random.default_rng(0)
+    X, Q = np.split(SHAPES[shape](rng, 450, cols), [400])
+    counts = rng.integers(0, most, 400) * (X[:, 0] < np.quantile(X[:, 0], 0.7))
+    found, expected = (LocalOutlierFactor(k, novelty=True, contamination=0.1) for _ in range(2))
+    found.fit(X, sample_weight=counts), expected.fit(X.repeat(counts, axis=0))
+    scores = found.negative_outlier_factor_
+    assert_allclose(scores.repeat(counts), expected.negative_outlier_factor_, rtol=1e-12)
+    assert_allclose(found.score_samples(Q), expected.score_samples(Q), rtol=1e-12)
+    assert found.offset_ == pytest.approx(expected.offset_, rel=1e-12)
+    apart = reference_distances(X, X[counts > 0]).min(axis=1) > 0
+    assert_allclose(scores[apart], expected.score_samples(X[apart]), rtol=1e-12)
+
+
+def test_weights_serve_distances_that_lack_a_diagonal():
+    rng = np.random.default_rng(0)
+    X, counts = rng.normal(size=(200, 2)), rng.integers(0, 9, 200)
+    expected = LocalOutlierFactor(5).fit(X, sample_weight=counts).negative_outlier_factor_
+    graph = neighbors.kneighbors_graph(X, 30, mode="distance")
+    for table in (graph, pairwise_distances(X)):
+        model = LocalOutlierFactor(5, metric="precomputed").fit(table, sample_weight=counts)
+        assert_allclose(model.negative_outlier_factor_, expected)
+
+
+@pytest.mark.parametrize("parts", [2, 10, 70])
+def test_a_row_may_be_given_in_parts(parts):
+    X, Q = np.split(np.random.default_rng(0).normal(size=(150, 2)), [120])
+    whole = LocalOutlierFactor(7, novelty=True).fit(X)
+    split = LocalOutlierFactor(7, novelty=True).fit(np.tile(X, (parts, 1)), sample_weight=1 / parts)
+    assert_allclose(split.negative_outlier_factor_, np.tile(whole.negative_outlier_factor_, parts))
+    assert_allclose(split.score_samples(Q), whole.score_samples(Q))
+
+
+def test_weights_too_light_for_a_neighbour_are_refused():
+    with pytest.raises(ValueError, match=r"its sum, 1, must be from 2"):
+        LocalOutlierFactor().fit(np.eye(4), sample_weight=0.25)
+
+
+def test_the_neighbourhood_may_weigh_more_than_there_are_rows():
+    X = np.random.default_rng(0).normal(size=(100, 2))
+    found = LocalOutlierFactor(8 * 10**9 - 1, novelty=True).fit(X, sample_weight=10**9)
+    expected = LocalOutlierFactor(8 * 100 - 1, novelty=True).fit(X.repeat(100, axis=0))
+    assert_allclose(found.score_samples(X + 0.1), expected.score_samples(X + 0.1), rtol=0.002)

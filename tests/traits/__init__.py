@@ -67,6 +67,7 @@ class Traits:
     unitless: Callable = SAME_LABELS
     start: Callable = lambda X: {}  # parameters that take the chance out of a fit
     exact_fit: str = "fit"  # the method under which weights equal repeats
+    unweighted: tuple = ()  # methods that list fitted rows, each once whatever its weight
     reads_raw_tables: bool = False  # with their categories, dates and marks for gaps
     shows_bar: bool = True
     negative_weights: bool = False

@@ -6,6 +6,9 @@ def threshold_moved_too(model, X, scale):
     return {"labels": model.set_params(binarize=float(X[0, 0]) + 6 * scale).fit_predict(X)}
 
 
+NUMBERED_IN_ORDER = dict.fromkeys(
+    RANDOM_START, "the check shuffles the rows, whose order numbers the clusters"
+)
 CENTROIDS = {
     "params": {"n_clusters": 4},
     "expected_failures": RANDOM_START,
@@ -17,10 +20,11 @@ TRAITS = {
     "MiniBatchKMeans": Traits(**CENTROIDS, exact_fit="partial_fit"),
     "AgglomerativeClustering": Traits({"n_clusters": 4}),
     "DivisiveClustering": Traits({"n_clusters": 4}, most_rows=3000, in_linear_memory=None),
-    "MSTClustering": Traits({"n_clusters": 4}),
+    "MSTClustering": Traits({"n_clusters": 4}, expected_failures=NUMBERED_IN_ORDER),
     "HDBSCAN": Traits(
         {"min_cluster_size": 20},
         {"min_cluster_size": 3},
+        expected_failures=NUMBERED_IN_ORDER,
         other_defaults=("copy",),
         labels_bad_rows=True,
     ),

@@ -4,7 +4,9 @@ from traits import DENSE_WEIGHTS, RANDOM_DENSE_START, Traits, density_of_unit, i
 SHUFFLED = {DENSE_WEIGHTS: "the check shuffles the rows, which changes the random draws"}
 ROBUST = {"unitless": in_units({"mahalanobis": 0, "covariance_": 2, "support_": 0})}
 TRAITS = {
-    "LocalOutlierFactor": Traits({"novelty": True}, unitless=in_units({"score_samples": 0})),
+    "LocalOutlierFactor": Traits(
+        {"novelty": True}, unweighted=("kneighbors",), unitless=in_units({"score_samples": 0})
+    ),
     "IsolationForest": Traits(
         takes_missing=True,
         squares_values=False,

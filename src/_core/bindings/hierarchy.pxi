@@ -10,6 +10,8 @@ cdef extern from "gunjip/hierarchy.h" nogil:
         int64_t min_cluster_size, max_cluster_size
         double epsilon
         c_bool leaves, allow_single_cluster
+        const double *weights
+        const double *core_distances
     ctypedef struct gj_condensed_row:
         pass
     ctypedef struct gj_hdbscan_result:
@@ -19,6 +21,7 @@ cdef extern from "gunjip/hierarchy.h" nogil:
         gj_condensed_row *tree
         double *reaches
         int64_t tree_rows, n_clusters
+        double *tree_weights
 
     gj_status gj_linkage(gj_context *, const gj_metric *, const gj_items *,
                          const gj_linkage_options *, double *)
@@ -27,12 +30,12 @@ cdef extern from "gunjip/hierarchy.h" nogil:
     gj_status gj_divisive(gj_context *, const gj_metric *, const gj_items *, double *)
     gj_status gj_cut(gj_context *, const double *, int64_t, int64_t, int64_t *, int64_t *,
                      int64_t *)
-    gj_status gj_spanning_tree(gj_context *, const gj_index *, int64_t, double, double *, int64_t *,
-                               double *)
-    gj_status gj_inconsistency(gj_context *, const double *, const int64_t *, int64_t, int64_t,
-                               double, double, double *)
-    gj_status gj_cut_edges(gj_context *, const int64_t *, const double *, int64_t, int64_t, double,
-                           int64_t *)
+    gj_status gj_spanning_tree(gj_context *, const gj_index *, const double *, int64_t, double,
+                               double *, int64_t *, double *)
+    gj_status gj_inconsistency(gj_context *, const double *, const int64_t *, const double *,
+                               int64_t, int64_t, double, double, double *)
+    gj_status gj_cut_edges(gj_context *, const int64_t *, const double *, const double *, int64_t,
+                           int64_t, double, int64_t *)
     gj_status gj_hdbscan(gj_context *, const double *, int64_t, const gj_hdbscan_options *,
                          gj_hdbscan_result *)
 
@@ -104,64 +107,79 @@ def cut(Context ctx not None, matrix not None, int64_t n_clusters):
     return labels, roots, depths
 
 
-def spanning_tree(Context ctx not None, Index index not None, int64_t min_samples, double alpha):
+def spanning_tree(Context ctx not None, Index index not None, int64_t min_samples, double alpha,
+                  weights=None):
     cdef int64_t n = index.items.count
     matrix, pairs, cores = np.empty((n - 1, 4)), np.empty((n - 1, 2), np.int64), np.empty(n)
     cdef double *out = out_doubles(matrix, matrix.size)
     cdef int64_t *ends = out_longs(pairs, pairs.size)
     cdef double *reaches = out_doubles(cores, n)
+    cdef const double *masses = doubles(weights, n)
     cdef gj_status status
     with nogil:
-        status = gj_spanning_tree(ctx.handle, index.handle, min_samples, alpha, out, ends, reaches)
+        status = gj_spanning_tree(ctx.handle, index.handle, masses, min_samples, alpha, out, ends,
+                                  reaches)
     ctx.check(status)
     return matrix, pairs, cores
 
 
-def inconsistency(Context ctx not None, matrix not None, pairs not None, int64_t depth,
+def inconsistency(Context ctx not None, matrix not None, pairs not None, weights, int64_t depth,
                   double factor, double deviations):
     cdef int64_t edges = len(matrix)
     scores = np.empty(edges)
     cdef const double *tree = doubles(matrix, 4 * edges)
     cdef const int64_t *ends = longs(pairs, 2 * edges)
     cdef double *out = out_doubles(scores, edges)
+    cdef const double *masses = doubles(weights, edges + 1)
     cdef gj_status status
     with nogil:
-        status = gj_inconsistency(ctx.handle, tree, ends, edges + 1, depth, factor, deviations, out)
+        status = gj_inconsistency(ctx.handle, tree, ends, masses, edges + 1, depth, factor,
+                                  deviations, out)
     ctx.check(status)
     return scores
 
 
-def cut_edges(Context ctx not None, pairs not None, scores not None, int64_t n_clusters,
+def cut_edges(Context ctx not None, pairs not None, scores not None, weights, int64_t n_clusters,
               double min_share):
     cdef int64_t edges = len(pairs)
     labels = np.empty(edges + 1, np.int64)
     cdef const int64_t *ends = longs(pairs, 2 * edges)
     cdef const double *keys = doubles(scores, edges)
     cdef int64_t *out = out_longs(labels, edges + 1)
+    cdef const double *masses = doubles(weights, edges + 1)
     cdef gj_status status
     with nogil:
-        status = gj_cut_edges(ctx.handle, ends, keys, edges + 1, n_clusters, min_share, out)
+        status = gj_cut_edges(ctx.handle, ends, keys, masses, edges + 1, n_clusters, min_share, out)
     ctx.check(status)
     return labels
 
 
-def hdbscan(Context ctx not None, matrix not None, *, int64_t min_cluster_size, max_cluster_size,
-            epsilon, leaves, allow_single_cluster):
-    cdef int64_t n = len(matrix) + 1, most = n // max(min_cluster_size, 1) + 1
+def hdbscan(Context ctx not None, matrix not None, weights, cores, *, int64_t min_cluster_size,
+            max_cluster_size, epsilon, leaves, allow_single_cluster):
+    """Under weights, the condensed tree's sizes are weights."""
+    cdef int64_t n = len(matrix) + 1
+    cdef int64_t most = n // (max(min_cluster_size, 1) if weights is None else 1) + 1
+    sizes = None if weights is None else np.empty(n + 2 * most)
     labels, probabilities, scores = np.empty(n, np.int64), np.empty(n), np.empty(n)
     rows, reaches = np.empty((n + 2 * most, 4), np.int64), np.empty(most)
     cdef const double *tree = doubles(matrix, 4 * (n - 1))
     cdef gj_hdbscan_options options = gj_hdbscan_options(
-        min_cluster_size, max_cluster_size, epsilon, leaves, allow_single_cluster)
+        min_cluster_size, max_cluster_size, epsilon, leaves, allow_single_cluster,
+        doubles(weights, n), doubles(cores, n))
     cdef gj_hdbscan_result result = gj_hdbscan_result(
         out_longs(labels, n), out_doubles(probabilities, n), out_doubles(scores, n),
-        <gj_condensed_row *>out_longs(rows, rows.size), out_doubles(reaches, most), 0, 0)
+        <gj_condensed_row *>out_longs(rows, rows.size), out_doubles(reaches, most), 0, 0,
+        out_doubles(sizes, len(rows)))
     cdef gj_status status
     with nogil:
         status = gj_hdbscan(ctx.handle, tree, n, &options, &result)
     ctx.check(status)
-    fields = [("parent", "i8"), ("child", "i8"), ("lambda_val", "f8"), ("child_size", "i8")]
+    kind = "i8" if weights is None else "f8"
+    fields = [("parent", "i8"), ("child", "i8"), ("lambda_val", "f8"), ("child_size", kind)]
     condensed = rows[:result.tree_rows].view(fields)[:, 0]
+    if weights is not None:
+        condensed = condensed.copy()
+        condensed["child_size"] = sizes[:result.tree_rows]
     return labels, probabilities, scores, condensed, reaches[:result.n_clusters].copy()
 
 

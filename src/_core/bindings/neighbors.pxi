@@ -11,6 +11,7 @@ cdef extern from "gunjip/neighbors.h" nogil:
         int64_t k
         double *k_distances
         double *spreads
+        const double *weights
 
     gj_status gj_index_create(gj_context *, const gj_metric *, const gj_items *,
                               gj_search_algorithm, gj_index **)
@@ -127,14 +128,15 @@ cdef class Index:
         ctx.check(status)
         return labels
 
-    def outlier_factors(self, Context ctx not None, Items queries, int64_t k, k_distances, spreads):
+    def outlier_factors(self, Context ctx not None, Items queries, int64_t k, k_distances, spreads,
+                        weights):
         """Fits, and fills both arrays, when there are no queries."""
         cdef int64_t count = self.items.count
         cdef bint fitting = queries is None
         cdef int access = PyBUF_WRITABLE if fitting else 0
         cdef gj_lof_model model = gj_lof_model(
             k, <double *>start_of(k_distances, count, b"d", 8, access),
-            <double *>start_of(spreads, count, b"d", 8, access))
+            <double *>start_of(spreads, count, b"d", 8, access), doubles(weights, count))
         factors = np.empty(self.rows_for(queries))
         cdef double *out = out_doubles(factors, factors.size)
         cdef const gj_items *asked = optional_items(queries)

@@ -5,6 +5,7 @@ cdef extern from "gunjip/gunjip.h" nogil:
         const int64_t *labels
         const double *core_distances
         const double *reaches
+        const double *weights
     ctypedef struct gj_groups:
         int64_t count
         const int64_t *offsets
@@ -21,7 +22,8 @@ def hdbscan_predict(Context ctx not None, Index index not None, Items queries no
     cdef int64_t count = index.items.count, n_clusters = len(reach["limits"])
     cdef gj_hdbscan_model model = gj_hdbscan_model(
         reach["k"], n_clusters, reach["alpha"], longs(reach["labels"], count),
-        doubles(reach["cores"], count), doubles(reach["limits"], n_clusters))
+        doubles(reach["cores"], count), doubles(reach["limits"], n_clusters),
+        doubles(reach.get("weights"), count))
     labels = np.empty(queries.count, np.int64)
     cdef int64_t *out = out_longs(labels, queries.count)
     cdef gj_status status

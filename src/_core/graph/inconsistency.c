@@ -1,4 +1,5 @@
 /* Zahn's test of a spanning tree's edges against those around them. */
+#include "base/matrix.h"
 #include "base/parallel.h"
 #include "graph/dendrogram.h"
 #include "graph/sets.h"
@@ -6,6 +7,7 @@
 /* Edge e is half-edges 2e and 2e + 1, each in the list of the vertex that it leaves. */
 typedef struct {
     const double *linkage;
+    bool *counted; /* by edge: it has a length, and weight at both ends */
     int64_t *first, *next;
     int32_t *vertices;
     int64_t depth;
@@ -32,7 +34,7 @@ static void score_edges(void *shared, gj_chunk chunk)
     const tree_job *job = shared;
     for (int64_t edge = chunk.begin; edge < chunk.end; edge++) {
         const double length = job->linkage[4 * edge + 2];
-        double allowed = length > 0 ? DBL_MIN : INFINITY;
+        double allowed = job->counted[edge] ? DBL_MIN : INFINITY;
         for (int side = 0; side < 2 && allowed < INFINITY; side++) {
             double sums[3] = {0};
             add_beyond(job, 2 * edge + side, job->depth, length, sums);
@@ -47,14 +49,20 @@ static void score_edges(void *shared, gj_chunk chunk)
     }
 }
 
-static gj_status score(gj_context *ctx, tree_job *job, const int64_t *pairs, int64_t n)
+static gj_status score(gj_context *ctx, tree_job *job, const int64_t *pairs, const double *weights,
+                       int64_t n)
 {
     GJ_TRY(gj_check_linkage(ctx, job->linkage, n));
     GJ_REQUIRE(ctx,
                pairs && job->scores && job->depth >= 1 && job->depth <= 100 && job->factor > 0 &&
                    job->deviations >= 0,
                "an array is null, or depth, factor or deviations is out of range");
+    double lightest, heaviest;
+    GJ_TRY(gj_check_weights(ctx, weights, n, &lightest, &heaviest));
     gj_link *copies;
+    bool *present;
+    GJ_ALLOC_ZEROS(ctx, present, n);
+    GJ_ALLOC(ctx, job->counted, n);
     GJ_TRY(gj_sets_init(ctx, &copies, n));
     GJ_ALLOC(ctx, job->first, n);
     GJ_ALLOC(ctx, job->next, 2 * n);
@@ -66,20 +74,28 @@ static gj_status score(gj_context *ctx, tree_job *job, const int64_t *pairs, int
         if (half % 2 && job->linkage[4 * (half / 2) + 2] == 0)
             gj_join(copies, (int32_t)pairs[half - 1], (int32_t)pairs[half]);
     }
-    for (int64_t half = 0; half < 2 * (n - 1); half++)
-        if (job->linkage[4 * (half / 2) + 2] > 0) {
-            const int32_t vertex = job->vertices[half] = gj_root(copies, (int32_t)pairs[half]);
-            job->next[half] = job->first[vertex];
-            job->first[vertex] = half;
+    for (int32_t item = 0; weights && item < n; item++)
+        present[gj_root(copies, item)] |= weights[item] > 0;
+    for (int64_t edge = 0; edge < n - 1; edge++) {
+        int32_t *ends = job->vertices + 2 * edge;
+        for (int side = 0; side < 2; side++)
+            ends[side] = gj_root(copies, (int32_t)pairs[2 * edge + side]);
+        job->counted[edge] =
+            job->linkage[4 * edge + 2] > 0 && (!weights || (present[ends[0]] && present[ends[1]]));
+        for (int side = 0; side < 2 && job->counted[edge]; side++) {
+            job->next[2 * edge + side] = job->first[ends[side]];
+            job->first[ends[side]] = 2 * edge + side;
         }
+    }
     gj_plan plan = gj_plan_chunks(ctx, n - 1, 64, 20 * (double)(job->depth * job->depth));
     return gj_run(ctx, &plan, score_edges, job);
 }
 
-gj_status gj_inconsistency(gj_context *ctx, const double *linkage, const int64_t *pairs, int64_t n,
-                           int64_t depth, double factor, double deviations, double *scores)
+gj_status gj_inconsistency(gj_context *ctx, const double *linkage, const int64_t *pairs,
+                           const double *weights, int64_t n, int64_t depth, double factor,
+                           double deviations, double *scores)
 {
     tree_job job = {linkage, .depth = depth, .factor = factor, .deviations = deviations,
                     .scores = scores};
-    return GJ_PUBLIC_CALL(ctx, score(ctx, &job, pairs, n));
+    return GJ_PUBLIC_CALL(ctx, score(ctx, &job, pairs, weights, n));
 }

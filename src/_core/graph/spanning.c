@@ -14,6 +14,9 @@ enum {
     MOST_LISTED = 16
 };
 
+/* The core of a site without weight while the tree grows, so that no path runs through it. */
+static const double ABSENT = DBL_MAX;
+
 /* Weights are reduced distances. */
 typedef struct {
     double lower;  /* no edge out of the component is lighter, unless it is listed */
@@ -31,6 +34,8 @@ typedef struct {
     gj_search search;
     int64_t min_samples, room;
     double alpha;
+    const double *masses; /* the caller's weights of the items, or null */
+    double *site_masses;
     site_state *sites;
     double *cores, *node_cores; /* null without core distances */
     double *core_distances;     /* the caller's, by item */
@@ -48,16 +53,32 @@ typedef struct {
     atomic_int short_row;
 } forest;
 
+/* A site's own items come first, whether or not they are listed. */
+static double core_of(forest *f, int32_t site, const gj_keyed *nearest, int64_t count)
+{
+    double mass = f->masses ? f->site_masses[site] : gj_items_between(f->index, site, site + 1);
+    double core = 0;
+    for (int64_t i = 0; !gj_amounts_to(mass, (double)f->min_samples); i++) {
+        if (i == count) {
+            f->short_row = f->index->tree.items[site];
+            break;
+        }
+        if (gj_position_of(nearest[i]) != site) {
+            mass += gj_neighbor_weight(f->masses, nearest[i]);
+            core = nearest[i].key;
+        }
+    }
+    return core;
+}
+
 static void take_neighbors(const gj_walk *walk, int lane, gj_keyed *nearest, int64_t count,
                            void *shared)
 {
     forest *f = shared;
     const int32_t site = walk->queries[lane];
-    int64_t others = 0, listed = 0;
-    double core = 0, lower = nearest[GJ_MAX(count - 1, 0)].key;
+    int64_t listed = 0;
+    double core = core_of(f, site, nearest, count), lower = nearest[GJ_MAX(count - 1, 0)].key;
     for (int64_t i = 0; i < count; i++) {
-        if (gj_item_of(nearest[i]) != walk->items[lane] && ++others == f->min_samples - 1)
-            core = nearest[i].key;
         if (gj_position_of(nearest[i]) == site ||
             (i && gj_position_of(nearest[i]) == gj_position_of(nearest[i - 1])))
             continue;
@@ -73,8 +94,6 @@ static void take_neighbors(const gj_walk *walk, int lane, gj_keyed *nearest, int
         f->gaps[a] = f->gaps[b], f->neighbors[a] = f->neighbors[b];
         f->gaps[b] = first.key, f->neighbors[b] = (int32_t)first.index;
     }
-    if (others < f->min_samples - 1)
-        f->short_row = walk->items[lane];
     if (f->alpha != 1) {
         gj_space_finish(walk->space, &core, 1);
         core = gj_space_reduce(walk->space, core * f->alpha);
@@ -433,22 +452,56 @@ static void write_core_distances(void *shared, gj_chunk chunk)
     }
 }
 
-gj_status gj_span(gj_context *ctx, const gj_index *index, int64_t min_samples, double alpha,
-                  double *linkage, int64_t *pairs, double *core_distances)
+/* Ties each site without weight to the listed one that it reaches most easily, and sets it aside.
+ */
+static gj_status hang_leaves(gj_context *ctx, forest *f, gj_merges *leaves)
 {
-    forest f = {index, .min_samples = min_samples, .alpha = alpha, .resting = -1, .short_row = -1};
+    const gj_tree *tree = &f->index->tree;
+    GJ_TRY(gj_merges_init(ctx, leaves, tree->count));
+    for (int32_t site = 0; site < tree->count; site++) {
+        if (f->site_masses[site] > 0)
+            continue;
+        gj_keyed best = {INFINITY, site};
+        for (int64_t at = site * f->room; at < site * f->room + f->sites[site].listed; at++) {
+            const double weight = weight_of(f, site, f->neighbors[at], f->gaps[at]);
+            best = weight <= best.key ? (gj_keyed){weight, f->neighbors[at]} : best;
+        }
+        gj_add_merge(leaves, tree->items[site], tree->items[best.index], best.key);
+        f->sites[site].lower = f->cores[site] = ABSENT;
+    }
+    return GJ_OK;
+}
+
+/* Each of those sites has an edge among the merges, so there is room. */
+static void restore_leaves(gj_merges *merges, const gj_merges *leaves)
+{
+    int64_t kept = 0;
+    for (int64_t i = 0; i < merges->count; i++)
+        kept += (merges->edges[kept] = merges->edges[i]).height < ABSENT;
+    GJ_COPY(merges->edges + kept, leaves->edges, leaves->count);
+    merges->count = kept + leaves->count;
+}
+
+gj_status gj_span(gj_context *ctx, const gj_index *index, const double *weights,
+                  int64_t min_samples, double alpha, double *linkage, int64_t *pairs,
+                  double *core_distances)
+{
+    forest f = {index,          .min_samples = min_samples,
+                .alpha = alpha, .masses = weights,
+                .resting = -1,  .short_row = -1};
     GJ_TRY(gj_search_init(ctx, &f.search, index, NULL));
     const gj_matrix *x = &index->space.items.x;
     const int64_t n = index->space.count, count = index->tree.count;
     const bool given = index->scan == GJ_BY_LOOKING_UP;
     GJ_REQUIRE(ctx, (linkage || n == 1) && alpha > 0 && isfinite(alpha),
                "the output is null, or alpha is not positive");
-    GJ_REQUIRE(ctx, min_samples >= 1 && min_samples <= n,
+    GJ_REQUIRE(ctx, min_samples >= 1 && (weights || min_samples <= n),
                "Too few rows: n_samples=%" PRId64 " should be >= min_samples=%" PRId64, n,
                min_samples);
+    GJ_TRY(gj_require_weight(ctx, index, weights, min_samples));
     if (given && !x->indptr)
         GJ_TRY(gj_check_symmetric(ctx, x));
-    gj_merges merges;
+    gj_merges merges, leaves = {0};
     GJ_TRY(gj_merges_init(ctx, &merges, given && x->indptr ? x->indptr[n] - x->indptr[0] : n));
 
     gj_mark mark = gj_here(ctx);
@@ -459,10 +512,15 @@ gj_status gj_span(gj_context *ctx, const gj_index *index, int64_t min_samples, d
     GJ_ALLOC(ctx, f.sites, count);
     GJ_ALLOC(ctx, f.neighbors, count * f.room);
     GJ_ALLOC(ctx, f.gaps, count * f.room);
-    if (min_samples > 1)
+    if (min_samples > 1 || weights)
         GJ_ALLOC(ctx, f.cores, count);
-    GJ_TRY(gj_find_nearest(ctx, &f.search,
-                           &(gj_nearest_query){GJ_MIN(k, n), -1, take_neighbors, &f, NULL}));
+    if (weights) {
+        GJ_ALLOC(ctx, f.site_masses, count);
+        gj_add_by_site(index, weights, f.site_masses);
+    }
+    const gj_nearest_query query = {weights ? min_samples : GJ_MIN(k, n), -1, take_neighbors, &f,
+                                    NULL};
+    GJ_TRY(gj_find_by_weight(ctx, &f.search, &query, weights));
     if (f.short_row >= 0)
         return gj_too_few_neighbors(ctx, f.short_row, min_samples - 1);
     const gj_plan plan = gj_plan_loop(ctx, count, 10);
@@ -472,10 +530,14 @@ gj_status gj_span(gj_context *ctx, const gj_index *index, int64_t min_samples, d
         GJ_EACH_COPY (item, index, site)
             if (item != index->tree.items[site])
                 gj_add_merge(&merges, index->tree.items[site], item, f.cores ? f.cores[site] : 0);
+    if (weights)
+        GJ_TRY(hang_leaves(ctx, &f, &leaves));
     if (given && x->indptr)
         list_given_edges(&f, &merges);
     else
         GJ_TRY(grow(ctx, &f, &merges));
+    if (leaves.count)
+        restore_leaves(&merges, &leaves);
     gj_release(ctx, mark, GJ_OK);
     for (gj_edge *first = merges.edges; first < merges.edges + merges.count; first += 256) {
         const int64_t run = GJ_MIN(256, merges.edges + merges.count - first);
@@ -489,9 +551,10 @@ gj_status gj_span(gj_context *ctx, const gj_index *index, int64_t min_samples, d
     return gj_write_linkage(ctx, &merges, n, true, linkage, pairs);
 }
 
-gj_status gj_spanning_tree(gj_context *ctx, const gj_index *index, int64_t min_samples,
-                           double alpha, double *linkage, int64_t *pairs, double *core_distances)
+gj_status gj_spanning_tree(gj_context *ctx, const gj_index *index, const double *weights,
+                           int64_t min_samples, double alpha, double *linkage, int64_t *pairs,
+                           double *core_distances)
 {
-    return GJ_PUBLIC_CALL(ctx,
-                          gj_span(ctx, index, min_samples, alpha, linkage, pairs, core_distances));
+    return GJ_PUBLIC_CALL(
+        ctx, gj_span(ctx, index, weights, min_samples, alpha, linkage, pairs, core_distances));
 }

@@ -1,8 +1,15 @@
 #include "neighbors/nearest.h"
 
+enum {
+    FEWEST_FIRST = 8, /* the bounds of the first list in a search by weight */
+    MOST_FIRST = 32
+};
+
 typedef struct {
     gj_nearest_query query;
-    gj_keyed *heaps; /* for each worker, one per lane and one more */
+    const double *weights; /* if not null, items that have none are passed over */
+    const uint32_t *empty; /* null, or by node: whether that is all of its items */
+    gj_keyed *heaps;       /* for each worker, one per lane and one more */
     int64_t per_worker;
 } nearest_job;
 
@@ -34,15 +41,16 @@ GJ_INLINE bool offer(gj_keyed *heap, int64_t *size, int64_t k, gj_keyed item)
     return true;
 }
 
-GJ_INLINE void offer_site(const gj_index *index, gj_keyed *heap, int64_t *size, int64_t k,
-                          int32_t position, double distance)
+GJ_INLINE void offer_site(const gj_index *index, const double *weights, gj_keyed *heap,
+                          int64_t *size, int64_t k, int32_t position, double distance)
 {
     GJ_EACH_COPY (item, index, position)
-        if (!offer(heap, size, k, (gj_keyed){distance, gj_site_id(item, position)}))
+        if ((!weights || weights[item] > 0) &&
+            !offer(heap, size, k, (gj_keyed){distance, gj_site_id(item, position)}))
             break;
 }
 
-static void meet(gj_walk *walk, const gj_meeting *found, int count)
+GJ_INLINE void offer_sites(gj_walk *walk, const double *weights, const gj_meeting *found, int count)
 {
     batch_heaps *state = walk->state;
     const int64_t k = state->k;
@@ -50,11 +58,26 @@ static void meet(gj_walk *walk, const gj_meeting *found, int count)
         GJ_EACH_LANE (lane, site->lanes) {
             gj_keyed *heap = state->heaps + (int64_t)lane * k;
             if (site->distances[lane] > state->beyond)
-                offer_site(walk->index, heap, &state->sizes[lane], k, site->position,
+                offer_site(walk->index, weights, heap, &state->sizes[lane], k, site->position,
                            site->distances[lane]);
             if (state->sizes[lane] == k)
                 walk->limits[lane] = heap[0].key;
         }
+}
+
+static void meet(gj_walk *walk, const gj_meeting *found, int count)
+{
+    offer_sites(walk, NULL, found, count);
+}
+
+static void meet_weighted(gj_walk *walk, const gj_meeting *found, int count)
+{
+    offer_sites(walk, ((const nearest_job *)walk->job)->weights, found, count);
+}
+
+static uint64_t enter_unless_empty(gj_walk *walk, int32_t node, uint64_t lanes)
+{
+    return ((const nearest_job *)walk->job)->empty[node] ? 0 : lanes;
 }
 
 /* Turns a lane's nearest sites into its nearest items, which all lie in them. */
@@ -63,7 +86,7 @@ static int64_t add_copies(const gj_index *index, gj_keyed *nearest, int64_t site
 {
     int64_t size = 0;
     for (int64_t i = 0; i < sites; i++)
-        offer_site(index, spare, &size, k, gj_position_of(nearest[i]), nearest[i].key);
+        offer_site(index, NULL, spare, &size, k, gj_position_of(nearest[i]), nearest[i].key);
     gj_sort_keyed(spare, size);
     GJ_COPY(nearest, spare, size);
     return size;
@@ -79,7 +102,7 @@ static void find_nearest(gj_walk *walk)
     state.beyond = job->query.beyond;
     state.heaps = job->heaps + walk->worker * job->per_worker;
     const bool ranked = index->scan == GJ_BY_PACKETS && sites <= GJ_MOST_RANKED &&
-                        state.beyond < 0 && !index->space.has_zero_rows &&
+                        state.beyond < 0 && !job->weights && !index->space.has_zero_rows &&
                         !walk->space->has_zero_rows;
     if (job->query.expect)
         job->query.expect(walk, job->query.job);
@@ -92,7 +115,10 @@ static void find_nearest(gj_walk *walk)
         state.sizes[lane] = 0;
     }
     if (open)
-        gj_walk_tree(walk, (gj_visitor){NULL, meet, false}, &state);
+        gj_walk_tree(walk,
+                     (gj_visitor){job->empty ? enter_unless_empty : NULL,
+                                  job->weights ? meet_weighted : meet, false},
+                     &state);
     for (int lane = 0; lane < walk->count; lane++) {
         gj_keyed *nearest = state.heaps + lane * k;
         int64_t count = sites;
@@ -106,13 +132,107 @@ static void find_nearest(gj_walk *walk)
     }
 }
 
-gj_status gj_find_nearest(gj_context *ctx, gj_search *search, const gj_nearest_query *query)
+static gj_status run_search(gj_context *ctx, gj_search *search, nearest_job job)
 {
     gj_mark mark = gj_here(ctx);
-    nearest_job job = {*query, NULL,
-                       gj_round_up((GJ_MAX(search->lanes, GJ_PACKET) + 1) * query->k, 8)};
+    job.per_worker = gj_round_up((GJ_MAX(search->lanes, GJ_PACKET) + 1) * job.query.k, 8);
     GJ_ALLOC(ctx, job.heaps, search->workers * job.per_worker);
     return gj_release(ctx, mark, gj_search_run(ctx, search, find_nearest, &job));
+}
+
+gj_status gj_find_nearest(gj_context *ctx, gj_search *search, const gj_nearest_query *query)
+{
+    return run_search(ctx, search, (nearest_job){.query = *query});
+}
+
+typedef struct {
+    const gj_nearest_query *query;
+    const double *weights;
+    const int64_t *length; /* of the lists in this round */
+    bool *light;           /* by query: its list was full, and yet weighed too little */
+} weighing;
+
+static void take_if_enough(const gj_walk *walk, int lane, gj_keyed *nearest, int64_t count,
+                           void *shared)
+{
+    const weighing *job = shared;
+    int64_t kept = 0;
+    double total = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const double weight = gj_neighbor_weight(job->weights, nearest[kept] = nearest[i]);
+        total += weight;
+        kept += weight > 0;
+    }
+    const bool more = count == *job->length && count < walk->index->space.count;
+    if (!(job->light[walk->queries[lane]] = more && !gj_amounts_to(total, (double)job->query->k)))
+        job->query->take(walk, lane, nearest, kept, job->query->job);
+}
+
+static gj_status find_empty_nodes(gj_context *ctx, const gj_index *index, nearest_job *job)
+{
+    uint32_t *sites, *nodes;
+    GJ_ALLOC(ctx, sites, index->tree.count);
+    GJ_ALLOC(ctx, nodes, index->tree.n_nodes);
+    for (int64_t site = 0; site < index->tree.count; site++) {
+        sites[site] = true;
+        GJ_EACH_COPY (item, index, site)
+            sites[site] &= !(job->weights[item] > 0);
+    }
+    gj_tree_least(&index->tree, sites, nodes);
+    job->empty = nodes;
+    return GJ_OK;
+}
+
+/* The first round is the plain search, which is the fastest. Queries that it leaves short are asked
+ * again for ever longer lists, past the items and nodes of no weight. */
+gj_status gj_find_by_weight(gj_context *ctx, gj_search *search, const gj_nearest_query *query,
+                            const double *weights)
+{
+    if (!weights)
+        return gj_find_nearest(ctx, search, query);
+    const gj_mark mark = gj_here(ctx);
+    nearest_job job = {.query = *query};
+    weighing own = {query, weights, &job.query.k, NULL};
+    GJ_ALLOC_ZEROS(ctx, own.light, search->count);
+    job.query.take = take_if_enough, job.query.job = &own, job.query.expect = NULL;
+    for (int64_t length = gj_clamp(query->k, FEWEST_FIRST, MOST_FIRST);; length *= 2) {
+        job.query.k = GJ_MIN(length, search->index->space.count);
+        GJ_TRY(run_search(ctx, search, job));
+        if (!memchr(own.light, true, (size_t)search->count))
+            return gj_release(ctx, mark, GJ_OK);
+        job.weights = weights;
+        /* For a few queries, finding the empty nodes costs more than scanning them. */
+        if (!job.empty && search->count > GJ_PACKET)
+            GJ_TRY(find_empty_nodes(ctx, search->index, &job));
+        gj_search_choose(search, own.light);
+    }
+}
+
+gj_status gj_require_weight(gj_context *ctx, const gj_index *index, const double *weights,
+                            int64_t wanted)
+{
+    if (!weights)
+        return GJ_OK;
+    double lightest, heaviest;
+    GJ_TRY(gj_check_fit_weights(ctx, weights, index->space.count, &lightest, &heaviest));
+    const double total = gj_sum(weights, index->space.count);
+    GJ_REQUIRE(ctx, total < 1e100 && gj_amounts_to(total, (double)wanted),
+               "sample_weight counts rows, so its sum, %g, must be from %" PRId64 " to 1e100",
+               total, wanted);
+    return GJ_OK;
+}
+
+void gj_finish_nearest(const gj_space *space, gj_keyed *nearest, int64_t count)
+{
+    for (gj_keyed *first = nearest; first < nearest + count; first += 64) {
+        const int64_t run = GJ_MIN(64, nearest + count - first);
+        double keys[64];
+        for (int64_t i = 0; i < run; i++)
+            keys[i] = first[i].key;
+        gj_space_finish(space, keys, run);
+        for (int64_t i = 0; i < run; i++)
+            first[i].key = keys[i];
+    }
 }
 
 bool gj_write_nearest(const gj_space *space, const gj_keyed *nearest, int64_t count, int32_t self,
@@ -143,6 +263,16 @@ gj_status gj_check_k(gj_context *ctx, const gj_index *index, int64_t k, bool wit
     GJ_REQUIRE(ctx, k >= 1 && k <= index->space.count - without_self,
                "n_neighbors=%" PRId64 " must be from 1 to %s n_samples=%" PRId64 " of the fit", k,
                without_self ? "one less than the" : "the", index->space.count);
+    return GJ_OK;
+}
+
+gj_status gj_check_weighted_k(gj_context *ctx, const gj_index *index, const double *weights,
+                              int64_t k, bool without_self)
+{
+    if (!weights)
+        return gj_check_k(ctx, index, k, without_self);
+    GJ_REQUIRE(ctx, index && k >= 1 && k < INT64_C(1) << 40,
+               "the index is null, or the neighbours' weight of %" PRId64 " is out of range", k);
     return GJ_OK;
 }
 
@@ -191,7 +321,7 @@ static void write_rows(const gj_walk *walk, int lane, gj_keyed *nearest, int64_t
 }
 
 /* Asking for the neighbours of the very array that was indexed is common, and needs no sorting. */
-static bool are_the_items(const gj_index *index, const gj_items *queries)
+bool gj_are_the_items(const gj_index *index, const gj_items *queries)
 {
     const gj_matrix *own = &index->space.items.x, *x = &queries->x;
     return index->space.family == GJ_VECTORS && queries->count == own->rows && !x->indptr &&
@@ -206,7 +336,7 @@ gj_status gj_nearest_items(gj_context *ctx, const gj_index *index, const gj_item
     GJ_REQUIRE(ctx, indices && (unsigned)type <= GJ_FLOAT64,
                "the output is null or of an unknown type");
     output_job job = {
-        !queries || are_the_items(index, queries), !queries, k, indices, type, distances, -1};
+        !queries || gj_are_the_items(index, queries), !queries, k, indices, type, distances, -1};
     gj_search search;
     GJ_TRY(gj_search_init(ctx, &search, index, job.sites ? NULL : queries));
     GJ_TRY(gj_find_nearest(ctx, &search,

@@ -153,7 +153,9 @@ static void load_hdbscan(gj_loader *loader, void *state)
     search *s = state;
     gj_hdbscan_model *model = &s->hdbscan;
     load_search(loader, s);
-    model->min_samples = gj_integer_field(loader, "min_samples", 1, s->items.count);
+    model->weights = gj_optional_doubles(loader, "weights", s->items.count);
+    model->min_samples =
+        gj_integer_field(loader, "min_samples", 1, model->weights ? INT64_MAX : s->items.count);
     model->alpha = gj_number_field(loader, "alpha", 1);
     model->core_distances = gj_doubles_field(loader, "core_distances", s->items.count, true);
     model->n_clusters = GJ_ANY_COUNT;
@@ -211,7 +213,8 @@ static void load_lof(gj_loader *loader, void *state)
 {
     search *s = state;
     load_search(loader, s);
-    s->lof.k = gj_integer_field(loader, "k", 1, s->items.count - 1);
+    s->lof.weights = gj_optional_doubles(loader, "weights", s->items.count);
+    s->lof.k = gj_integer_field(loader, "k", 1, s->lof.weights ? INT64_MAX : s->items.count - 1);
     s->lof.k_distances = (double *)gj_doubles_field(loader, "k_distances", s->items.count, true);
     s->lof.spreads = (double *)gj_doubles_field(loader, "spreads", s->items.count, true);
 }

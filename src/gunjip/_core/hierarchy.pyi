@@ -20,17 +20,30 @@ def linkage(
 def linkage_of_condensed(ctx: Context, distances: _Doubles, n: int, method: str) -> _Doubles: ...
 def cut(ctx: Context, matrix: _Doubles, n_clusters: int) -> tuple[_Longs, _Longs, _Longs]: ...
 def spanning_tree(
-    ctx: Context, index: Index, min_samples: int, alpha: float
+    ctx: Context, index: Index, min_samples: int, alpha: float, weights: _Doubles | None = None
 ) -> tuple[_Doubles, _Longs, _Doubles]: ...
 def inconsistency(
-    ctx: Context, matrix: _Doubles, pairs: _Longs, depth: int, factor: float, deviations: float
+    ctx: Context,
+    matrix: _Doubles,
+    pairs: _Longs,
+    weights: _Doubles | None,
+    depth: int,
+    factor: float,
+    deviations: float,
 ) -> _Doubles: ...
 def cut_edges(
-    ctx: Context, pairs: _Longs, scores: _Doubles, n_clusters: int, min_share: float
+    ctx: Context,
+    pairs: _Longs,
+    scores: _Doubles,
+    weights: _Doubles | None,
+    n_clusters: int,
+    min_share: float,
 ) -> _Longs: ...
 def hdbscan(
     ctx: Context,
     matrix: _Doubles,
+    weights: _Doubles | None,
+    cores: _Doubles,
     *,
     min_cluster_size: int,
     max_cluster_size: int,

@@ -28,5 +28,11 @@ class Index:
     def set_labels(self, ctx: Context, labels: _Longs) -> None: ...
     def lowest_label(self, ctx: Context, queries: Items, radius: float) -> _Longs: ...
     def outlier_factors(
-        self, ctx: Context, queries: Items | None, k: int, k_distances: _Doubles, spreads: _Doubles
+        self,
+        ctx: Context,
+        queries: Items | None,
+        k: int,
+        k_distances: _Doubles,
+        spreads: _Doubles,
+        weights: _Doubles | None,
     ) -> _Doubles: ...

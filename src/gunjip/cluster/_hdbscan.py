@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from gunjip import _core
 from gunjip._base import rules
 from gunjip._base.inputs import Data, is_sparse
+from gunjip._base.weights import checked_weights
 from gunjip.cluster._dendrogram import Hierarchy, Labels
 from gunjip.cluster._linkage import spanning_index
 from gunjip.distance._model import SEARCH_RULES, MetricModel
@@ -67,7 +68,8 @@ class HDBSCAN(Hierarchy, MetricModel):
         SciPy's linkage matrix of the finite rows, by mutual reachability.
     condensed_tree_ : structured ndarray
         Each row or cluster `child`, of `child_size` rows, leaves `parent` at the density
-        `lambda_val`. Clusters are numbered from n_finite, the root.
+        `lambda_val`. Clusters are numbered from n_finite, the root. Under `sample_weight` the
+        sizes are weights, as floats.
     centroids_, medoids_ : ndarrays with a row for each cluster
         As `store_centers` asks. Centroids are weighted by `probabilities_`.
     n_features_in_ : int
@@ -161,15 +163,22 @@ class HDBSCAN(Hierarchy, MetricModel):
         finite.names = data.names
         return finite, special
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Cluster `X`."""
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster `X`.
+
+        A weight of 2 repeats a row, so `min_samples` and the cluster sizes are weights. A row of
+        weight 0 is tied to the row that it reaches most easily, and changes nothing else.
+        """
         self._check_params()
         rows, special = self._finite_rows(X, self.metric)
         space, items = self._fit_items(rows)
         if self.store_centers and space.name == "precomputed":
             raise ValueError("store_centers needs rows, not precomputed distances.")
         min_samples = int(self.min_samples or self.min_cluster_size)
-        if items.count < max(min_samples, 2):
+        weights = checked_weights(sample_weight, items.count if special is None else len(special))
+        if weights is not None:
+            weights = weights.copy() if special is None else weights[special == 0]
+        if items.count < (max(min_samples, 2) if weights is None else 2):
             count = items.count if special is None else (special == 0).sum()
             raise ValueError(
                 f"Too few finite rows: n_samples={count} should be at least 2, and "
@@ -177,20 +186,26 @@ class HDBSCAN(Hierarchy, MetricModel):
             )
         with items, self._context(fitting=True) as ctx:
             index = spanning_index(ctx, space, items, self.algorithm)
-            matrix, _, cores = _core.spanning_tree(ctx, index, min_samples, self.alpha)
+            matrix, _, cores = _core.spanning_tree(ctx, index, min_samples, self.alpha, weights)
             del index
+            ends = cores
             if space.name == "precomputed":
-                matrix[matrix[:, 2] >= _OUT_OF_REACH / max(self.alpha, 1), 2] = np.inf
+                limit = _OUT_OF_REACH / max(self.alpha, 1)
+                matrix[matrix[:, 2] >= limit, 2] = np.inf
+                ends = np.where(cores >= limit, np.inf, cores)
             labels, probabilities, scores, condensed, reaches = _core.hdbscan(
                 ctx,
                 matrix,
+                weights,
+                ends,
                 min_cluster_size=self.min_cluster_size,
                 max_cluster_size=self.max_cluster_size or 0,
                 epsilon=self.cluster_selection_epsilon,
                 leaves=self.cluster_selection_method == "leaf",
                 allow_single_cluster=self.allow_single_cluster,
             )
-            centers = self._centers(ctx, space, items, labels, probabilities)
+            shares = probabilities if weights is None else probabilities * weights
+            centers = self._centers(ctx, space, items, labels, shares)
         return self._set_fitted(
             items,
             **centers,
@@ -210,6 +225,7 @@ class HDBSCAN(Hierarchy, MetricModel):
                 "k": min_samples,
                 "alpha": float(self.alpha),
                 "special": special,
+                "weights": weights,
             },
         )
 
@@ -254,9 +270,13 @@ class HDBSCAN(Hierarchy, MetricModel):
             {"cut_distance": rules.number(0), "min_cluster_size": rules.integer(1)},
             locals(),
         )
-        labels = self.cut(height=np.nextafter(cut_distance, 0))
+        height = np.nextafter(cut_distance, 0)
+        labels, weights = self.cut(height=height), self._reach.get("weights")
+        if weights is not None:
+            # Below its core distance, the copies that a row stands for have parted.
+            weights = np.where(self._reach["cores"] <= height, weights, np.minimum(weights, 1))
         finite = labels >= 0
-        large = np.bincount(labels[finite]) >= min_cluster_size
+        large = np.bincount(labels[finite], weights) >= min_cluster_size
         labels[finite] = np.where(large, large.cumsum() - 1, -1)[labels[finite]]
         return labels
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from gunjip import _core
 from gunjip._base import rules
 from gunjip._base.inputs import check_enough_rows
+from gunjip._base.weights import checked_weights
 from gunjip.cluster._linkage import spanning_index
 from gunjip.cluster._placement import MetricHierarchy, Placement
 from gunjip.distance._model import METRIC_RULES
@@ -29,8 +30,8 @@ class MSTClustering(MetricHierarchy):
     criterion : "longest" or "inconsistent", default="longest"
         Which n_clusters - 1 edges to cut.
     min_share : float, default=0.2
-        A group with less than this share of the mean cluster's rows does not count towards
-        `n_clusters`, and stays attached. 0 gives plain single linkage.
+        A group with less than this share of the mean cluster's rows, or weight, does not count
+        towards `n_clusters`, and stays attached. 0 gives plain single linkage.
     depth : int, default=8
         An edge is compared with those up to this many steps away, on each side. It is consistent
         if a side has fewer edges than that.
@@ -104,22 +105,34 @@ class MSTClustering(MetricHierarchy):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Span the rows of `X`, and cut the tree."""
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Span the rows of `X`, and cut the tree.
+
+        A weight of 2 repeats a row. A row of weight 0 is a leaf, tied to its nearest that has some.
+        """
         space, items = self._fit_items(X)
         check_enough_rows(items.count, self.n_clusters or 1)
+        weights = checked_weights(sample_weight, items.count)
+        present = None if weights is None or weights.all() else np.sign(weights)
+        if present is not None and space.name == "precomputed":
+            raise ValueError("With precomputed distances, no sample_weight may be 0.")
         scores: Any = None
         with items, self._context(fitting=True) as ctx:
             index = spanning_index(ctx, space, items)
-            matrix, edges, _ = _core.spanning_tree(ctx, index, 1, 1)
+            matrix, edges, _ = _core.spanning_tree(ctx, index, 1, 1, present)
             if self.n_clusters is None or self.criterion == "inconsistent":
                 scores = _core.inconsistency(
-                    ctx, matrix, edges, self.depth, self.factor, self.deviations
+                    ctx, matrix, edges, present, self.depth, self.factor, self.deviations
                 )
             count = self.n_clusters or 1 + int((scores > 1).sum())
             keys = matrix[:, 2].copy() if scores is None else scores
             share = 0 if self.n_clusters is None else self.min_share
-            labels = _core.cut_edges(ctx, edges, keys, count, share)
+            labels = _core.cut_edges(ctx, edges, keys, weights, count, share)
+        if present is None:
+            placement = Placement(space, items, "single", labels)
+        else:
+            rows = np.flatnonzero(present)
+            placement = Placement(space, space.read(items.source[rows]), "single", labels[rows])
         return self._set_fitted(
             items,
             labels_=labels,
@@ -128,5 +141,5 @@ class MSTClustering(MetricHierarchy):
             edges_=edges,
             inconsistency_=scores,
             _space=space,
-            _placement=Placement(space, items, "single", labels),
+            _placement=placement,
         )

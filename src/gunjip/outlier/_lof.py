@@ -6,10 +6,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from gunjip import _core
 from gunjip._base import rules
 from gunjip._base.conditional import available_if
 from gunjip._base.errors import warn
+from gunjip._base.inputs import is_sparse
 from gunjip._base.roles import Detector
+from gunjip._base.weights import checked_weights
+from gunjip.distance._space import Items, Space
 from gunjip.neighbors._nearest import NeighborsModel
 from gunjip.outlier._scores import CONTAMINATION
 
@@ -22,6 +26,16 @@ def _needs_novelty(wanted: bool) -> Callable[[Callable[..., Any]], Any]:
     )
 
 
+def _with_diagonal(space: Space, items: Items) -> Items:
+    """The copies that a row stands for are among its neighbours only if it lists itself."""
+    from scipy.sparse import csr_array
+
+    cells, own = items.source.tocoo(), np.arange(items.count)
+    values = np.append(cells.data, np.zeros(items.count, cells.dtype))
+    places = np.append(cells.row, own), np.append(cells.col, own)
+    return space.read(csr_array((values, places), cells.shape))
+
+
 class LocalOutlierFactor(Detector, NeighborsModel):
     """Score each row by how much sparser its neighbourhood is than its neighbours' are.
 
@@ -32,6 +46,7 @@ class LocalOutlierFactor(Detector, NeighborsModel):
     Parameters
     ----------
     n_neighbors : int, default=20
+        Under `sample_weight`, the weight of a neighbourhood.
     algorithm, leaf_size, metric, p, metric_params
         As in `NearestNeighbors`.
     contamination : "auto" or float in (0, 0.5], default="auto"
@@ -74,6 +89,7 @@ class LocalOutlierFactor(Detector, NeighborsModel):
     n_neighbors_: int
     _k_distances: NDArray[np.float64]
     _spreads: NDArray[np.float64]
+    _weights: NDArray[np.float64] | None = None
 
     def __init__(
         self,
@@ -100,25 +116,33 @@ class LocalOutlierFactor(Detector, NeighborsModel):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Score the rows of `X` against each other."""
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Score the rows of `X` against each other.
+
+        A weight of 2 repeats a row, and a row of weight 0 is no row's neighbour in the scores.
+        `kneighbors` still lists the rows as they were given.
+        """
         space, items = self._fit_items(X)
-        if items.count < 2:
+        weights = checked_weights(sample_weight, items.count)
+        if weights is not None and space.name == "precomputed" and is_sparse(items.source):
+            items = _with_diagonal(space, items)
+        if weights is None and items.count < 2:
             raise ValueError("Too few rows: n_samples=1 has no neighbour; at least 2 are needed.")
-        k = int(min(self.n_neighbors, items.count - 1))
-        if self.n_neighbors > items.count:
-            warn(
-                f"n_neighbors={self.n_neighbors} exceeds the {items.count} rows, so {k} are used.",
-                UserWarning,
-            )
+        total = items.count if weights is None else float(weights.sum())
+        # The core refuses weights too light for one neighbour.
+        k = int(max(min(self.n_neighbors, total - 1), 1))
         k_distances, spreads = np.empty(items.count), np.empty(items.count)
         with items, self._context(fitting=True) as ctx:
             fitted = self._keep(space, items)
             index = fitted["_items"].index(ctx, space, items)
-            factors = index.outlier_factors(ctx, None, k, k_distances, spreads)
-        scores = np.negative(factors, dtype=items.dtype)
-        share = self.contamination
-        offset = -1.5 if isinstance(share, str) else float(np.quantile(scores, share))
+            factors = index.outlier_factors(ctx, None, k, k_distances, spreads, weights)
+            scores = np.negative(factors, dtype=items.dtype)
+            offset = self._offset(ctx, scores, weights)
+        if self.n_neighbors > total:
+            warn(
+                f"n_neighbors={self.n_neighbors} exceeds the {total:.15g} rows, so {k} are used.",
+                UserWarning,
+            )
         return self._set_fitted(
             items,
             **fitted,
@@ -127,12 +151,23 @@ class LocalOutlierFactor(Detector, NeighborsModel):
             n_neighbors_=k,
             _k_distances=k_distances,
             _spreads=spreads,
+            _weights=None if weights is None else weights.copy(),
         )
 
+    def _offset(
+        self, ctx: _core.Context, scores: NDArray[Any], weights: NDArray[np.float64] | None
+    ) -> float:
+        if isinstance(self.contamination, str):
+            return -1.5
+        if weights is None:
+            return float(np.quantile(scores, self.contamination))
+        return _core.score_offset(ctx, scores.astype(np.float64), weights, self.contamination)
+
     @_needs_novelty(False)
-    def fit_predict(self, X: Any, y: Any = None) -> NDArray[np.int64]:
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> NDArray[np.int64]:
         """Fit, and give 1 for each normal row of `X` and -1 for each outlier."""
-        return np.where(self.fit(X).negative_outlier_factor_ < self.offset_, -1, 1)
+        scores = self.fit(X, y, sample_weight).negative_outlier_factor_
+        return np.where(scores < self.offset_, -1, 1)
 
     @_needs_novelty(True)
     def score_samples(self, X: Any) -> NDArray[Any]:
@@ -140,7 +175,12 @@ class LocalOutlierFactor(Detector, NeighborsModel):
         with self._new_items(X) as queries, self._context() as ctx:
             index = self._items.index(ctx, self._space)
             factors = index.outlier_factors(
-                ctx, queries.core, self.n_neighbors_, self._k_distances, self._spreads
+                ctx,
+                queries.core,
+                self.n_neighbors_,
+                self._k_distances,
+                self._spreads,
+                self._weights,
             )
         scores: NDArray[Any] = np.negative(factors, dtype=self._distance_type(queries))
         return scores

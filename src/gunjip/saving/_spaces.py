@@ -86,6 +86,7 @@ def _(model: cluster.HDBSCAN) -> Plan:
         "alpha": reach["alpha"],
         "core_distances": reach["cores"],
         "reaches": reach["limits"],
+        "weights": reach.get("weights"),
     }
     steps = _coding_steps(space)
     return dict(steps=steps, predict=rule | _searched(space, model._items, reach["labels"]))
@@ -189,7 +190,7 @@ def _(model: outlier.LocalOutlierFactor) -> Plan:
     if not model.novelty:
         return plan | {"limit": "set novelty=True to score new rows"}
     terms = {"k": model.n_neighbors_, "k_distances": model._k_distances, "spreads": model._spreads}
-    return plan | thresholded(model, {"op": "lof", **kept, **terms})
+    return plan | thresholded(model, {"op": "lof", **kept, **terms, "weights": model._weights})
 
 
 @plan_of.register

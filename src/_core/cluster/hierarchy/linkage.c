@@ -60,7 +60,7 @@ static gj_status link_items(gj_context *ctx, const gj_metric *metric, const gj_i
     if (options->method == GJ_SINGLE && !options->pairs && !scanned) {
         gj_index index;
         GJ_TRY(gj_index_init(ctx, &index, metric, items, GJ_SEARCH_AUTO, true));
-        return gj_span(ctx, &index, 1, 1, linkage, NULL, NULL);
+        return gj_span(ctx, &index, NULL, 1, 1, linkage, NULL, NULL);
     }
     gj_mark mark = gj_here(ctx);
     gj_space space;

@@ -130,7 +130,7 @@ static gj_status add_bridges(gj_context *ctx, chameleon *c, gj_link *sets, gj_ar
     int64_t *pairs;
     GJ_ALLOC(ctx, linkage, 4 * n_edges);
     GJ_ALLOC(ctx, pairs, 2 * n_edges);
-    GJ_TRY(gj_span(ctx, c->index, 1, 1, linkage, pairs, NULL));
+    GJ_TRY(gj_span(ctx, c->index, NULL, 1, 1, linkage, pairs, NULL));
     for (int64_t i = 0; i < n_edges; i++) {
         const int32_t a = piece_of(c, c->vertex_of[pairs[2 * i]]),
                       b = piece_of(c, c->vertex_of[pairs[2 * i + 1]]);
