@@ -71,10 +71,15 @@ GJ_API gj_status gj_spanning_tree(gj_context *ctx, const gj_index *index, const 
  * `depth` steps allow a length of the larger of `factor` times their mean, and their mean plus
  * `deviations` standard deviations. The score is the length over the larger allowance, so above 1
  * for an inconsistent edge; it is 0 if a side has under `depth` edges. Edges of no length do not
- * count, nor do those to items whose `weights`, if given, are zero. */
+ * count, nor do those to items whose `weights`, if given, are zero.
+ *
+ * The shorter, consistent edges also make a group at each end. If both have 4 * depth distinct
+ * items, the score is at least the length over what they allow: the larger of `group_factor` times
+ * either's mean edge, and 1.4 times the longest edge that joined two parts of `depth` items within
+ * them. An infinite `group_factor` leaves Zahn's rules alone. */
 GJ_API gj_status gj_inconsistency(gj_context *ctx, const double *linkage, const int64_t *pairs,
                                   const double *weights, int64_t n, int64_t depth, double factor,
-                                  double deviations, double *scores);
+                                  double deviations, double group_factor, double *scores);
 
 /** Labels `n` items by cutting n_clusters - 1 of the n - 1 `pairs` of a spanning tree. Edges are
  * joined in rising order of their `scores`, which are not negative, and then of their place. The

@@ -61,7 +61,7 @@ static gj_status use_a_spanning_tree(gj_context *ctx)
     gj_hdbscan_result result = {labels, scores[0], scores[1], condensed, reaches, 0, 0, NULL};
     GJ_TRY(gj_hdbscan(ctx, found, ROWS, &(gj_hdbscan_options){.min_cluster_size = 50}, &result));
     CHECK(result.n_clusters == 8 && labels[0] == labels[8] && labels[0] != labels[1]);
-    GJ_TRY(gj_inconsistency(ctx, found, pairs, NULL, ROWS, 3, 2, 2, scores[0]));
+    GJ_TRY(gj_inconsistency(ctx, found, pairs, NULL, ROWS, 3, 2, 2, 2, scores[0]));
     for (int edge = 0; edge < ROWS - 1; edge++)
         scores[0][edge] = found[4 * edge + 2];
     GJ_TRY(gj_cut_edges(ctx, pairs, scores[0], NULL, ROWS, 8, 0.2, labels));

@@ -8,7 +8,7 @@ from sklearn import cluster
 from sklearn.metrics import adjusted_rand_score
 from support import SHAPES, blobs, partition
 
-from gunjip import DBSCAN, HDBSCAN, MSTClustering, NearestNeighbors, make_moons
+from gunjip import DBSCAN, HDBSCAN, MSTClustering, NearestNeighbors, make_blobs, make_moons
 
 
 def reachabilities(X, min_samples, alpha=1):
@@ -180,7 +180,7 @@ def test_spanning_edges_have_the_lengths_of_single_linkage(shape, simd):
 
 def test_inconsistency_follows_its_definition():
     X = np.random.default_rng(0).normal(size=(80, 2))
-    model = MSTClustering(None, depth=3, factor=1.5, deviations=2).fit(X)
+    model = MSTClustering(None, depth=3, factor=1.5, deviations=2, group_factor=None).fit(X)
     edges, lengths = model.edges_, model.linkage_[:, 2]
     for edge, score in enumerate(model.inconsistency_):
         others = np.delete(np.arange(79), edge)
@@ -204,6 +204,26 @@ def test_inconsistent_edges_part_clusters_that_long_edges_do_not():
     assert adjusted_rand_score(y, MSTClustering(3, min_share=0).fit_predict(X)) < 0.7
     for model in (MSTClustering(3, criterion="inconsistent"), MSTClustering(None)):
         assert partition(model.fit_predict(X)) == partition(y)
+
+
+def test_whole_groups_show_gaps_that_sparse_rims_hide():
+    found = {None: [], 2.5: []}
+    for seed in range(20):
+        X, y = make_blobs(1500, centers=[[0, 0], [7, 0], [0, 7], [7, 7]], random_state=seed)
+        for factor, scores in found.items():
+            labels = MSTClustering(None, group_factor=factor).fit_predict(X)
+            scores.append(adjusted_rand_score(y, labels))
+    assert np.mean(np.greater(found[None], 0.95)) < 0.7
+    assert np.mean(np.greater(found[2.5], 0.95)) >= 0.95
+
+
+@pytest.mark.parametrize(("gap", "count"), [(2.4, 1), (2.6, 2)])
+@pytest.mark.parametrize(("rows", "own_gap"), [(32, 1), (31, 1), (900, 1.7), (900, 2)])
+def test_a_gap_between_groups_must_beat_their_edges_and_their_own_gaps(gap, count, rows, own_gap):
+    steps = np.ones(2 * rows)
+    steps[[rows // 2, rows]] = own_gap, gap
+    model = MSTClustering(None).fit(steps.cumsum()[:, None])
+    assert model.n_clusters_ == (count if rows >= 32 and own_gap < 2 else 1)
 
 
 @pytest.mark.parametrize("criterion", ["longest", "inconsistent"])

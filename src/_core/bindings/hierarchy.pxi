@@ -33,7 +33,7 @@ cdef extern from "gunjip/hierarchy.h" nogil:
     gj_status gj_spanning_tree(gj_context *, const gj_index *, const double *, int64_t, double,
                                double *, int64_t *, double *)
     gj_status gj_inconsistency(gj_context *, const double *, const int64_t *, const double *,
-                               int64_t, int64_t, double, double, double *)
+                               int64_t, int64_t, double, double, double, double *)
     gj_status gj_cut_edges(gj_context *, const int64_t *, const double *, const double *, int64_t,
                            int64_t, double, int64_t *)
     gj_status gj_hdbscan(gj_context *, const double *, int64_t, const gj_hdbscan_options *,
@@ -124,7 +124,7 @@ def spanning_tree(Context ctx not None, Index index not None, int64_t min_sample
 
 
 def inconsistency(Context ctx not None, matrix not None, pairs not None, weights, int64_t depth,
-                  double factor, double deviations):
+                  double factor, double deviations, double group_factor):
     cdef int64_t edges = len(matrix)
     scores = np.empty(edges)
     cdef const double *tree = doubles(matrix, 4 * edges)
@@ -134,7 +134,7 @@ def inconsistency(Context ctx not None, matrix not None, pairs not None, weights
     cdef gj_status status
     with nogil:
         status = gj_inconsistency(ctx.handle, tree, ends, masses, edges + 1, depth, factor,
-                                  deviations, out)
+                                  deviations, group_factor, out)
     ctx.check(status)
     return scores
 

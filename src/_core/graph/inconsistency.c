@@ -1,8 +1,13 @@
-/* Zahn's test of a spanning tree's edges against those around them. */
+/* Zahn's test of a spanning tree's edges against those around them, and one against whole groups.
+ */
 #include "base/matrix.h"
 #include "base/parallel.h"
 #include "graph/dendrogram.h"
 #include "graph/sets.h"
+
+/* How far a gap must exceed a group's own. Thin groups are chains of chance gaps, each a little
+ * longer than the last. */
+static const double CLEAR_MARGIN = 1.4;
 
 /* Edge e is half-edges 2e and 2e + 1, each in the list of the vertex that it leaves. */
 typedef struct {
@@ -11,7 +16,7 @@ typedef struct {
     int64_t *first, *next;
     int32_t *vertices;
     int64_t depth;
-    double factor, deviations, *scores;
+    double factor, deviations, group_factor, *scores;
 } tree_job;
 
 /* Adds the count, sum and squares of lengths, in `unit`, beyond the vertex that `half` leaves. */
@@ -49,14 +54,52 @@ static void score_edges(void *shared, gj_chunk chunk)
     }
 }
 
+typedef struct {
+    int64_t edges;
+    double length; /* of them all */
+    double gap;    /* the longest that joined two parts of `depth` vertices or more */
+} group;
+
+/* Joins the vertices by rising length, except across inconsistent edges. The mean of a whole group
+ * varies less than that of a few steps, and its sparse rim counts for little, so narrower gaps
+ * show. */
+static gj_status score_between_groups(gj_context *ctx, const tree_job *job, int64_t n)
+{
+    gj_link *sets;
+    group *groups;
+    GJ_TRY(gj_sets_init(ctx, &sets, n));
+    GJ_ALLOC_ZEROS(ctx, groups, n);
+    for (int64_t edge = 0; edge < n - 1; edge++) {
+        if (edge % 65536 == 0)
+            GJ_TRY(gj_poll(ctx));
+        if (!job->counted[edge])
+            continue;
+        const int32_t first = gj_root(sets, job->vertices[2 * edge]),
+                      second = gj_root(sets, job->vertices[2 * edge + 1]);
+        const group a = groups[first], b = groups[second];
+        const int64_t smaller = GJ_MIN(a.edges, b.edges) + 1;
+        const double length = job->linkage[4 * edge + 2], gap = GJ_MAX(a.gap, b.gap);
+        if (smaller >= 4 * job->depth) {
+            const double mean = fmax(a.length / (double)a.edges, b.length / (double)b.edges);
+            job->scores[edge] = fmax(job->scores[edge],
+                                     length / fmax(job->group_factor * mean, CLEAR_MARGIN * gap));
+        }
+        if (job->scores[edge] <= 1)
+            groups[gj_join(sets, first, second)] =
+                (group){a.edges + b.edges + 1, a.length + b.length + length,
+                        smaller >= job->depth ? length : gap};
+    }
+    return GJ_OK;
+}
+
 static gj_status score(gj_context *ctx, tree_job *job, const int64_t *pairs, const double *weights,
                        int64_t n)
 {
     GJ_TRY(gj_check_linkage(ctx, job->linkage, n));
     GJ_REQUIRE(ctx,
                pairs && job->scores && job->depth >= 1 && job->depth <= 100 && job->factor > 0 &&
-                   job->deviations >= 0,
-               "an array is null, or depth, factor or deviations is out of range");
+                   job->deviations >= 0 && job->group_factor > 0,
+               "an array is null, or depth, a factor or deviations is out of range");
     double lightest, heaviest;
     GJ_TRY(gj_check_weights(ctx, weights, n, &lightest, &heaviest));
     gj_link *copies;
@@ -88,14 +131,19 @@ static gj_status score(gj_context *ctx, tree_job *job, const int64_t *pairs, con
         }
     }
     gj_plan plan = gj_plan_chunks(ctx, n - 1, 64, 20 * (double)(job->depth * job->depth));
-    return gj_run(ctx, &plan, score_edges, job);
+    GJ_TRY(gj_run(ctx, &plan, score_edges, job));
+    return score_between_groups(ctx, job, n);
 }
 
 gj_status gj_inconsistency(gj_context *ctx, const double *linkage, const int64_t *pairs,
                            const double *weights, int64_t n, int64_t depth, double factor,
-                           double deviations, double *scores)
+                           double deviations, double group_factor, double *scores)
 {
-    tree_job job = {linkage, .depth = depth, .factor = factor, .deviations = deviations,
+    tree_job job = {linkage,
+                    .depth = depth,
+                    .factor = factor,
+                    .deviations = deviations,
+                    .group_factor = group_factor,
                     .scores = scores};
     return GJ_PUBLIC_CALL(ctx, score(ctx, &job, pairs, weights, n));
 }

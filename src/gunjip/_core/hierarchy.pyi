@@ -30,6 +30,7 @@ def inconsistency(
     depth: int,
     factor: float,
     deviations: float,
+    group_factor: float,
 ) -> _Doubles: ...
 def cut_edges(
     ctx: Context,

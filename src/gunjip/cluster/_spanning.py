@@ -38,6 +38,10 @@ class MSTClustering(MetricHierarchy):
     factor, deviations : float, default=3.0 and 3.0
         An edge is inconsistent if, on both sides, it is longer than `factor` times their mean, and
         than their mean plus `deviations` standard deviations.
+    group_factor : float or None, default=2.5
+        With `n_clusters=None`, an edge between two groups of at least 4 * `depth` distinct rows is
+        also inconsistent if it is longer than this times the mean edge of each, and clearly longer
+        than the gaps within them. None leaves this test out.
     metric : str or callable, default="euclidean"
         Any that `pairwise_distances` takes.
     metric_params : dict, optional
@@ -75,6 +79,7 @@ class MSTClustering(MetricHierarchy):
         "depth": rules.integer(1),
         "factor": rules.number(0, closed="neither"),
         "deviations": rules.number(0),
+        "group_factor": rules.NONE | rules.number(0, closed="neither"),
         "verbose": rules.VERBOSE,
     }
 
@@ -89,6 +94,7 @@ class MSTClustering(MetricHierarchy):
         depth: int = 8,
         factor: float = 3.0,
         deviations: float = 3.0,
+        group_factor: float | None = 2.5,
         metric: Any = "euclidean",
         metric_params: Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
@@ -100,6 +106,7 @@ class MSTClustering(MetricHierarchy):
         self.depth = depth
         self.factor = factor
         self.deviations = deviations
+        self.group_factor = group_factor
         self.metric = metric
         self.metric_params = metric_params
         self.n_jobs = n_jobs
@@ -121,9 +128,9 @@ class MSTClustering(MetricHierarchy):
             index = spanning_index(ctx, space, items)
             matrix, edges, _ = _core.spanning_tree(ctx, index, 1, 1, present)
             if self.n_clusters is None or self.criterion == "inconsistent":
-                scores = _core.inconsistency(
-                    ctx, matrix, edges, present, self.depth, self.factor, self.deviations
-                )
+                by_groups = None if self.n_clusters else self.group_factor
+                limits = self.factor, self.deviations, by_groups or np.inf
+                scores = _core.inconsistency(ctx, matrix, edges, present, self.depth, *limits)
             count = self.n_clusters or 1 + int((scores > 1).sum())
             keys = matrix[:, 2].copy() if scores is None else scores
             share = 0 if self.n_clusters is None else self.min_share
