@@ -43,9 +43,12 @@ GJ_API gj_status gj_linkage_of_condensed(gj_context *ctx, const double *distance
                                          gj_linkage_method method, double *linkage);
 
 /** DIANA (Kaufman and Rousseeuw, 1990). A height is the diameter of the cluster that was split.
- * Needs 8 n^2 bytes, and O(m^2) time to split m items. */
+ * Needs 8 n^2 bytes, and O(m^2) time to split m items.
+ *
+ * @param weights  Null, or not negative: an item counts as that many. One of no weight follows the
+ *                 part that is nearer on average, and joins a leaf at no height. */
 GJ_API gj_status gj_divisive(gj_context *ctx, const gj_metric *metric, const gj_items *items,
-                             double *linkage);
+                             const double *weights, double *linkage);
 
 /** Undoes the last n_clusters - 1 merges. Clusters are numbered by their first item.
  *

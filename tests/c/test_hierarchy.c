@@ -72,7 +72,7 @@ static gj_status use_a_spanning_tree(gj_context *ctx)
 static gj_status use_the_rest(gj_context *ctx)
 {
     const gj_items items = first_rows(ROWS), few = first_rows(FEW);
-    GJ_TRY(gj_divisive(ctx, &euclidean, &few, found));
+    GJ_TRY(gj_divisive(ctx, &euclidean, &few, NULL, found));
     GJ_TRY(gj_linkage(ctx, &euclidean, &few, &(gj_linkage_options){.method = GJ_WARD}, found));
     GJ_TRY(gj_cut(ctx, found, FEW, 8, labels, NULL, NULL));
     CHECK(labels[FEW - 1] == 7);

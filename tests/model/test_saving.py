@@ -80,6 +80,7 @@ def test_c_gives_the_bits_of_a_wide_mixture_of_floats(kind, path):
         "gappy_hdbscan",
         "given_hdbscan",
         "MSTClustering",
+        "DivisiveClustering",
         "MinCovDet",
         "exact_fit",
         "kernel_detector",

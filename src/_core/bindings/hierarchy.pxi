@@ -27,7 +27,8 @@ cdef extern from "gunjip/hierarchy.h" nogil:
                          const gj_linkage_options *, double *)
     gj_status gj_linkage_of_condensed(gj_context *, const double *, int64_t, gj_linkage_method,
                                       double *)
-    gj_status gj_divisive(gj_context *, const gj_metric *, const gj_items *, double *)
+    gj_status gj_divisive(gj_context *, const gj_metric *, const gj_items *, const double *,
+                          double *)
     gj_status gj_cut(gj_context *, const double *, int64_t, int64_t, int64_t *, int64_t *,
                      int64_t *)
     gj_status gj_spanning_tree(gj_context *, const gj_index *, const double *, int64_t, double,
@@ -80,8 +81,8 @@ def linkage(Context ctx not None, Metric metric not None, Items items not None, 
         longs(pairs, 2 * n_pairs), n_pairs)
     cdef gj_status status
     with nogil:
-        status = (gj_divisive(ctx.handle, measured, &items.view, out) if divisive else
-                  gj_linkage(ctx.handle, measured, &items.view, &options, out))
+        status = (gj_divisive(ctx.handle, measured, &items.view, options.weights, out)
+                  if divisive else gj_linkage(ctx.handle, measured, &items.view, &options, out))
     ctx.check(status)
     return matrix
 

@@ -3,9 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from gunjip import _core
 from gunjip._base import rules
 from gunjip._base.inputs import check_enough_rows
+from gunjip._base.weights import checked_weights
 from gunjip.cluster._dendrogram import cut_tree
 from gunjip.cluster._placement import MetricHierarchy, Placement
 from gunjip.distance._model import METRIC_RULES
@@ -65,14 +68,18 @@ class DivisiveClustering(MetricHierarchy):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Build the tree of `X` and cut it."""
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Build the tree of `X` and cut it. A weight of 2 repeats a row."""
         space, items = self._fit_items(X)
-        check_enough_rows(items.count, self.n_clusters)
+        weights = checked_weights(sample_weight, items.count)
+        present = items.count if weights is None else int(np.count_nonzero(weights))
+        check_enough_rows(present, self.n_clusters)
         with items, self._context(fitting=True) as ctx:
-            matrix = _core.linkage(ctx, space.metric(), items.core, "divisive")
+            matrix = _core.linkage(ctx, space.metric(), items.core, "divisive", weights)
         labels = cut_tree(matrix, self.n_clusters)[0]
-        placement = Placement(space, items, "average", labels)
+        placement = Placement(
+            space, items, "average", labels, None if weights is None else weights.copy()
+        )
         return self._set_fitted(
             items, labels_=labels, linkage_=matrix, _space=space, _placement=placement
         )
