@@ -50,14 +50,20 @@ static void check_routes(gj_linkage_method method)
     free(table);
 }
 
-static gj_status use_a_spanning_tree(gj_context *ctx)
+static gj_status span(gj_context *ctx, gj_items items, const double *weights, int64_t min_samples,
+                      double *cores)
 {
-    const gj_items items = first_rows(ROWS);
     gj_index *index;
     GJ_TRY(gj_index_create(ctx, &euclidean, &items, GJ_SEARCH_AUTO, &index));
-    const gj_status status = gj_spanning_tree(ctx, index, NULL, 5, 1, found, pairs, NULL);
+    const gj_status status =
+        gj_spanning_tree(ctx, index, weights, min_samples, 1, found, pairs, cores);
     gj_index_destroy(index);
-    GJ_TRY(status);
+    return status;
+}
+
+static gj_status use_a_spanning_tree(gj_context *ctx)
+{
+    GJ_TRY(span(ctx, first_rows(ROWS), NULL, 5, NULL));
     gj_hdbscan_result result = {labels, scores[0], scores[1], condensed, reaches, 0, 0, NULL};
     GJ_TRY(gj_hdbscan(ctx, found, ROWS, &(gj_hdbscan_options){.min_cluster_size = 50}, &result));
     CHECK(result.n_clusters == 8 && labels[0] == labels[8] && labels[0] != labels[1]);
@@ -66,6 +72,27 @@ static gj_status use_a_spanning_tree(gj_context *ctx)
         scores[0][edge] = found[4 * edge + 2];
     GJ_TRY(gj_cut_edges(ctx, pairs, scores[0], NULL, ROWS, 8, 0.2, labels));
     CHECK(labels[0] == labels[8] && labels[0] != labels[1]);
+    return GJ_OK;
+}
+
+/* One item of each clump is heavy enough to be a cluster alone. */
+static gj_status use_weights(gj_context *ctx)
+{
+    static double weights[FEW], cores[FEW], tree_weights[3 * FEW], limits[FEW + 1];
+    static gj_condensed_row tree[3 * FEW];
+    for (int i = 0; i < FEW; i++)
+        weights[i] = i < FEW - 8 ? 0 : 1e6;
+    const gj_items items = first_rows(FEW);
+    GJ_TRY(span(ctx, items, weights, 5000, cores));
+    const gj_hdbscan_options options = {5000, .weights = weights, .core_distances = cores};
+    gj_hdbscan_result result = {labels, scores[0], scores[1], tree, limits, 0, 0, tree_weights};
+    GJ_TRY(gj_hdbscan(ctx, found, FEW, &options, &result));
+    CHECK(result.n_clusters == 8 && labels[0] == labels[8] && labels[0] != labels[1]);
+    GJ_TRY(gj_inconsistency(ctx, found, pairs, weights, FEW, 1, 2, 2, 2, scores[0]));
+    GJ_TRY(gj_cut_edges(ctx, pairs, scores[0], weights, FEW, 8, 0.2, labels));
+    CHECK(labels[0] == labels[8] && labels[0] != labels[1]);
+    GJ_TRY(gj_divisive(ctx, &euclidean, &items, weights, found));
+    CHECK(found[4 * (FEW - 9) + 2] == 0 && found[4 * (FEW - 8) + 2] > 0);
     return GJ_OK;
 }
 
@@ -103,10 +130,12 @@ int main(void)
         check_routes((gj_linkage_method)method);
     gj_context *ctx = with_threads(3);
     CHECK(use_a_spanning_tree(ctx) == GJ_OK && use_the_rest(ctx) == GJ_OK);
+    CHECK(use_weights(ctx) == GJ_OK);
     found[0] = 2 * ROWS;
     CHECK(gj_cut(ctx, found, FEW, 2, labels, NULL, NULL) == GJ_INVALID);
     gj_context_destroy(ctx);
     check_allocation_failures(use_a_spanning_tree);
+    check_allocation_failures(use_weights);
     check_allocation_failures(use_the_rest);
     free(values);
     return 0;

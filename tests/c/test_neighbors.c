@@ -60,6 +60,12 @@ static gj_status use_an_index(gj_context *ctx)
     gj_status status = gj_dbscan(ctx, index, NULL, 0.01, K, labels, core);
     status = status ? status : gj_lof_fit(ctx, index, &model, factors);
     status = status ? status : gj_lof_score(ctx, index, &model, &items, factors);
+    double weights[200];
+    for (int i = 0; i < 200; i++)
+        weights[i] = i % 3 * 0.05;
+    const gj_lof_model light = {K, k_distances, spreads, weights};
+    status = status ? status : gj_lof_fit(ctx, index, &light, factors);
+    status = status ? status : gj_lof_score(ctx, index, &light, &items, factors);
     gj_index_destroy(index);
     return status;
 }

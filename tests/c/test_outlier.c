@@ -46,6 +46,13 @@ static gj_status ellipse(gj_context *ctx)
     narrow.rows = 30;
     gj_mcd model = {locations[0], matrices[0], supports[0], locations[1], matrices[1], supports[1],
                     matrices[2],  matrices[3], scores,      false,        0,           0};
+    double weights[30], offset;
+    for (int i = 0; i < 30; i++)
+        weights[i] = i % 3;
+    GJ_TRY(gj_mcd_fit(ctx, &narrow, weights, &(gj_mcd_options){0}, &model));
+    CHECK(!model.support[0] && model.raw_share == 17.0 / 30);
+    GJ_TRY(gj_score_offset(ctx, (const double[]){9, 1, 2, 7, 4}, weights, 5, 0.25, &offset));
+    CHECK(offset == 1.75);
     return gj_mcd_fit(ctx, &narrow, NULL, &(gj_mcd_options){0}, &model);
 }
 

@@ -318,6 +318,13 @@ def test_weights_and_sizes_scale_together(scale):
     assert partition(found.labels_) == partition(HDBSCAN(40).fit_predict(X))
 
 
+def test_a_medoid_has_weight():
+    X = [[0, 0], [2, 0], [1, 2], [1, 0.7], [90, 0]]
+    model = HDBSCAN(store_centers="medoid").fit(X, sample_weight=[4, 3, 3, 0, 5])
+    assert partition(model.labels_) == [0, 0, 0, 0, 1]
+    assert sorted(model.medoids_.tolist()) == [[0, 0], [90, 0]]
+
+
 def test_weights_too_light_for_a_core_are_refused():
     with pytest.raises(ValueError, match=r"its sum, 1, must be from 5"):
         HDBSCAN().fit(np.eye(8), sample_weight=1 / 8)

@@ -200,6 +200,16 @@ def test_apply_gives_the_local_result(model, method, chopped):
         assert_allclose(lazy.compute(), expected, rtol=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("model", "method"),
+    [(gunjip.HDBSCAN(15), "predict"), (gunjip.LocalOutlierFactor(novelty=True), "score_samples")],
+    ids=str,
+)
+def test_apply_keeps_the_weights_of_a_fit(model, method):
+    expected = getattr(model.fit(X, sample_weight=np.arange(len(X)) % 4), method)(X)
+    assert_array_equal(gunjip.dask.apply(model, method, da.from_array(X, 70)).compute(), expected)
+
+
 def test_apply_on_a_frame_keeps_the_index():
     model, frame = gunjip.KMeans(2).fit(TABLE), dd.from_pandas(TABLE, npartitions=5)
     frame, table = frame.map_partitions(lambda part: part[part.index >= 250]), TABLE.loc[250:]

@@ -204,8 +204,10 @@ class HDBSCAN(Hierarchy, MetricModel):
                 leaves=self.cluster_selection_method == "leaf",
                 allow_single_cluster=self.allow_single_cluster,
             )
-            shares = probabilities if weights is None else probabilities * weights
-            centers = self._centers(ctx, space, items, labels, shares)
+            members, shares = labels, probabilities
+            if weights is not None:
+                members, shares = np.where(weights > 0, labels, -1), probabilities * weights
+            centers = self._centers(ctx, space, items, members, shares)
         return self._set_fitted(
             items,
             **centers,

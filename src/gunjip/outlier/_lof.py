@@ -66,7 +66,7 @@ class LocalOutlierFactor(Detector, NeighborsModel):
     offset_ : float
         Scores below it are outliers.
     n_neighbors_ : int
-        `n_neighbors`, or one less than the rows if that is fewer.
+        `n_neighbors`, or one less than the rows, or their weight, if that is fewer.
     n_samples_fit_, effective_metric_, effective_metric_params_, n_features_in_, feature_names_in_
         As in `NearestNeighbors`.
 
