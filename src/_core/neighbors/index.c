@@ -4,7 +4,6 @@
 #include "neighbors/scan.h"
 
 enum {
-    LARGE_LEAF = 160,
     SKETCH_TREE_COLS = 24,
     PROBE_NEIGHBORS = 10
 };
@@ -59,7 +58,7 @@ static gj_status build_tree(gj_context *ctx, gj_index *index, gj_scan scan, gj_o
     index->scan = scan;
     index->box_formula = (gj_formula){op, cols, index->space.formula.p, NULL};
     GJ_TRY(gj_tree_init(ctx, tree, index->copies.distinct, cols,
-                        scan == GJ_BY_PACKETS ? GJ_PACKET_LEAF : LARGE_LEAF));
+                        scan == GJ_BY_PACKETS ? GJ_PACKET_LEAF : GJ_LARGE_LEAF));
     if (scan == GJ_BY_PACKETS)
         GJ_TRY(gj_tree_alloc_coords(ctx, tree));
     gj_mark mark = gj_here(ctx);

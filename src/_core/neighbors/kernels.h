@@ -7,6 +7,7 @@
 
 enum {
     GJ_PACKET_LEAF = 32, /* most positions in a leaf that packets scan */
+    GJ_LARGE_LEAF = 160, /* and in any other */
     GJ_MOST_RANKED = 128
 };
 

@@ -114,11 +114,13 @@ static void find_nearest(gj_walk *walk)
         open |= (uint64_t)(walk->limits[lane] != GJ_DONE) << lane;
         state.sizes[lane] = 0;
     }
+    walk->nearest = state.beyond < 0 && !job->weights ? sites : 0;
     if (open)
         gj_walk_tree(walk,
                      (gj_visitor){job->empty ? enter_unless_empty : NULL,
                                   job->weights ? meet_weighted : meet, false},
                      &state);
+    walk->nearest = 0;
     for (int lane = 0; lane < walk->count; lane++) {
         gj_keyed *nearest = state.heaps + lane * k;
         int64_t count = sites;

@@ -25,12 +25,36 @@ static float tile_limit(const gj_walk *walk, uint64_t lane)
     return (float)GJ_MIN(limit, 2 * GJ_FAR);
 }
 
+/* Gives lanes that have no limit one from the rough values, so that they do not measure exactly all
+ * the sites that are the nearest so far. */
+static void foresee_limits(const gj_walk *walk, const gj_tile *tile, const gj_node *leaf,
+                           int64_t found, float *limits)
+{
+    double values[TILE_ROWS][GJ_LARGE_LEAF];
+    int places[GJ_BATCH], open = 0;
+    for (int64_t i = 0; i < tile->count; i++)
+        places[tile->rows[i]] = walk->limits[tile->rows[i]] == INFINITY ? open++ : -1;
+    for (const gj_hit *hit = walk->hits; open && hit < walk->hits + found; hit++)
+        if (places[hit->row] >= 0 && hit->slot >= leaf->begin && hit->slot < leaf->end)
+            values[places[hit->row]][hit->slot - leaf->begin] = hit->value;
+    for (const int32_t *lane = tile->rows; lane < tile->rows + tile->count; lane++)
+        if (places[*lane] >= 0) {
+            const double last =
+                gj_select(values[places[*lane]], leaf->end - leaf->begin, walk->nearest - 1);
+            limits[*lane] =
+                gj_hit_limit(tile->block, *lane,
+                             (fmax(last, 0) + walk->slack[*lane]) * tile->block->frame->grow);
+        }
+}
+
 static void scan_tiles(gj_walk *walk, const gj_node *leaf, uint64_t lanes)
 {
     const gj_index *index = walk->index;
     const gj_exact_kernels *exact = gj_exact_kernels_for(walk->ctx);
     const gj_code_kernels *codes = gj_code_kernels_for(walk->ctx);
     const int64_t stride = index->coder.stride;
+    const bool foresees = !index->sketch && walk->meet == walk->visitor.meet && walk->nearest &&
+                          walk->nearest < leaf->end - leaf->begin;
     int32_t rows[GJ_BATCH], count = 0;
     float limits[GJ_BATCH];
     GJ_EACH_LANE (lane, lanes) {
@@ -47,6 +71,8 @@ static void scan_tiles(gj_walk *walk, const gj_node *leaf, uint64_t lanes)
         tile.count = GJ_MIN(TILE_ROWS, rows + count - tile.rows);
         const int64_t found = gj_tile_kernels_for(walk->ctx)->hits(&tile, limits, walk->hits);
         walk->scanned += tile.count * (leaf->end - leaf->begin);
+        if (foresees)
+            foresee_limits(walk, &tile, leaf, found, limits);
         for (const gj_hit *hit = walk->hits; hit < walk->hits + found; hit++) {
             if (hit->value > limits[hit->row] || hit->slot < leaf->begin || hit->slot >= leaf->end)
                 continue;
@@ -59,7 +85,7 @@ static void scan_tiles(gj_walk *walk, const gj_node *leaf, uint64_t lanes)
             meet_one(walk, hit->slot, (uint64_t)hit->row,
                      exact->to_target(&index->space.points, item, (gj_targets){walk->rows, NULL},
                                       hit->row));
-            limits[hit->row] = tile_limit(walk, (uint64_t)hit->row);
+            limits[hit->row] = GJ_MIN(limits[hit->row], tile_limit(walk, (uint64_t)hit->row));
         }
     }
 }

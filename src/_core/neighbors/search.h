@@ -40,6 +40,7 @@ struct gj_walk {
     int32_t queries[GJ_BATCH]; /* positions, when the queries are the sites */
     int32_t items[GJ_BATCH];   /* in the queries' space */
     void *job, *state;         /* the method's: shared, and for this batch */
+    int64_t nearest;           /* optional: a lane wants no more than its so many nearest sites */
     const gj_index *index;
 
     /* The rest is the walk's own. A box or a rough value beyond limit * grow + slack is out. */
