@@ -77,6 +77,7 @@ gj_status gj_begin_call(gj_context *ctx)
     GJ_REQUIRE(ctx, !ctx->simd_misspelt, "GUNJIP_SIMD must be baseline, avx2 or avx512");
     ctx->message[0] = '\0';
     ctx->stage = "";
+    ctx->caller = gj_thread_identity();
     ctx->stop = GJ_OK;
     ctx->done = ctx->total = 0;
     if (ctx->options.progress)

@@ -15,6 +15,7 @@ struct gj_context {
     bool simd_misspelt, own_allocator;
     gj_allocation *newest;
     struct gj_pool *pool;
+    uintptr_t caller;       /* the thread that made the public call */
     _Atomic gj_status stop; /* why the running loop must end, if it must */
     double unshared_ns;     /* work done alone that threads could have shared */
     const char *stage;
@@ -97,5 +98,12 @@ gj_status gj_progress(gj_context *ctx, const char *stage, int64_t done, int64_t 
 
 /* Lets the caller cancel. Costs one clock reading; gj_run() does it between chunks. */
 gj_status gj_poll(gj_context *ctx);
+
+/* For a loop on the calling thread whose steps take up to a microsecond or so. */
+#define GJ_POLL_AT(ctx, step)                                                                      \
+    do {                                                                                           \
+        if (GJ_UNLIKELY(((step) & 8191) == 8191))                                                  \
+            GJ_TRY(gj_poll(ctx));                                                                  \
+    } while (0)
 
 #endif

@@ -155,5 +155,5 @@ gj_status gj_count_up(gj_context *ctx, int32_t **list, int64_t count)
     GJ_ALLOC(ctx, *list, count);
     for (int64_t i = 0; i < count; i++)
         (*list)[i] = (int32_t)i;
-    return GJ_OK;
+    return count > 1 << 16 ? gj_poll(ctx) : GJ_OK;
 }

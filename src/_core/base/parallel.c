@@ -81,6 +81,15 @@ bool gj_stopping(gj_context *ctx, int worker_index)
     return ctx->stop != GJ_OK;
 }
 
+bool gj_watch_check(gj_watch *watch)
+{
+    gj_context *ctx = watch->ctx;
+    if (gj_stopping(ctx, ctx->pool && ctx->caller != gj_thread_identity()))
+        return true;
+    watch->unchecked_ns = 0;
+    return false;
+}
+
 /* Where a call names no stage, its progress is that of the loop in hand. */
 static void note_chunks(gj_context *ctx, int64_t done, int64_t total)
 {
@@ -181,6 +190,9 @@ static void start_threads(gj_context *ctx, int workers)
 gj_status gj_run(gj_context *ctx, const gj_plan *plan, void (*task)(void *job, gj_chunk chunk),
                  void *job)
 {
+    /* Work before the loop was given up, so its results must not be read. */
+    if (ctx->stop == GJ_CANCELLED)
+        return GJ_CANCELLED;
     if (plan->workers > 1 && (ctx->unshared_ns += plan->nanoseconds) > START_NS)
         start_threads(ctx, (int)fmin(plan->workers, 1 + ctx->unshared_ns / START_NS));
     gj_pool *pool = ctx->pool;
@@ -250,6 +262,23 @@ gj_status gj_run_apart(gj_context *ctx, const gj_plan *plan,
     const gj_status status = gj_run(ctx, &allowed, run_apart, &(apart_job){ctx, task, job, 0});
     return status == GJ_NO_MEMORY ? gj_fail(ctx, status, "could not allocate a task's memory")
                                   : status;
+}
+
+typedef struct {
+    char *bytes;
+    int byte;
+} fill_job;
+
+static void fill_bytes(void *shared, gj_chunk chunk)
+{
+    const fill_job *job = shared;
+    memset(job->bytes + chunk.begin, job->byte, (size_t)(chunk.end - chunk.begin));
+}
+
+gj_status gj_fill(gj_context *ctx, void *values, int byte, int64_t count, size_t size)
+{
+    const gj_plan plan = gj_plan_chunks(ctx, count * (int64_t)size, 1 << 22, 0.1);
+    return gj_run(ctx, &plan, fill_bytes, &(fill_job){values, byte});
 }
 
 void gj_stop_threads(gj_context *ctx)

@@ -35,8 +35,32 @@ gj_status gj_run(gj_context *ctx, const gj_plan *plan, void (*task)(void *job, g
 gj_status gj_run_apart(gj_context *ctx, const gj_plan *plan,
                        gj_status (*task)(gj_context *own, void *job, gj_chunk chunk), void *job);
 
+/* Sets `count` values to a byte, on several threads. Scattered writes to fresh memory can take a
+ * page fault at every step, too slow for any loop's polling, so this goes first. */
+gj_status gj_fill(gj_context *ctx, void *values, int byte, int64_t count, size_t size);
+
+#define GJ_ALLOC_FILLED(ctx, pointer, count, byte)                                                 \
+    do {                                                                                           \
+        GJ_ALLOC(ctx, pointer, count);                                                             \
+        GJ_TRY(gj_fill(ctx, pointer, byte, count, sizeof *(pointer)));                             \
+    } while (0)
+
 /* For a task whose chunk may be long: whether to give it up. */
 bool gj_stopping(gj_context *ctx, int worker);
+
+/* For long work that any thread may be doing, inside a loop or outside one. Starts as {ctx}. */
+typedef struct {
+    gj_context *ctx;
+    int64_t unchecked_ns;
+} gj_watch;
+
+__attribute__((cold)) bool gj_watch_check(gj_watch *watch);
+
+/* Counts work of roughly `ns`, and says whether to give up. Once it has, it always does. */
+static inline bool gj_gives_up(gj_watch *watch, int64_t ns)
+{
+    return GJ_UNLIKELY((watch->unchecked_ns += ns) > 200000) && gj_watch_check(watch);
+}
 
 /* For a task: ends the loop, and has gj_run() return `status`. */
 static inline void gj_stop(gj_context *ctx, gj_status status)

@@ -14,9 +14,12 @@ static gj_keyed *median_of_three(gj_keyed *items, int64_t count, gj_rng *rng)
     return ab == gj_precedes(*b, *c) ? b : ab == gj_precedes(*a, *c) ? c : a;
 }
 
-void gj_sort_keyed(gj_keyed *items, int64_t count)
+/* `watch` may be null. */
+static void quicksort(gj_keyed *items, int64_t count, gj_watch *watch)
 {
     for (gj_rng rng = {(uint64_t)count}; count > 12;) {
+        if (count > 4096 && watch && gj_gives_up(watch, 64 * count))
+            return;
         gj_keyed *chosen = median_of_three(items, count, &rng);
         const gj_keyed pivot = *chosen;
         int64_t less = 0;
@@ -30,18 +33,30 @@ void gj_sort_keyed(gj_keyed *items, int64_t count)
         items[count - 1] = items[less];
         items[less] = pivot;
         if (less < count / 2) {
-            gj_sort_keyed(items, less);
+            quicksort(items, less, watch);
             items += less + 1;
             count -= less + 1;
         } else {
-            gj_sort_keyed(items + less + 1, count - less - 1);
+            quicksort(items + less + 1, count - less - 1, watch);
             count = less;
         }
     }
     gj_insertion_sort(items, count);
 }
 
+void gj_sort_keyed(gj_keyed *items, int64_t count)
+{
+    quicksort(items, count, NULL);
+}
+
+gj_status gj_sort_polling(gj_context *ctx, gj_keyed *items, int64_t count)
+{
+    quicksort(items, count, &(gj_watch){ctx, 0});
+    return ctx->stop;
+}
+
 typedef struct {
+    gj_context *ctx;
     gj_keyed *items, *spread;
     int64_t *ends;
 } bucket_job;
@@ -63,7 +78,7 @@ static void sort_buckets(void *shared, gj_chunk chunk)
          begin = job->ends[bucket++]) {
         const int64_t count = job->ends[bucket] - begin;
         if (count < 64 || !is_in_order(job->spread + begin, count))
-            gj_sort_keyed(job->spread + begin, count);
+            quicksort(job->spread + begin, count, &(gj_watch){job->ctx, 0});
     }
     GJ_COPY(job->items + first, job->spread + first, job->ends[chunk.end - 1] - first);
 }
@@ -93,17 +108,17 @@ gj_status gj_sort_many(gj_context *ctx, gj_keyed *items, int64_t count)
     while ((high - low) >> shift > GJ_MIN(count, 1 << 17))
         shift++;
     const int64_t buckets = ((high - low) >> shift) + 1;
-    bucket_job job = {.items = items};
+    bucket_job job = {ctx, .items = items};
     GJ_ALLOC(ctx, job.spread, count);
     GJ_ALLOC_ZEROS(ctx, job.ends, buckets + 1);
     for (int64_t i = 0; i < count; i++)
         job.ends[(GJ_MAX(bits_of(items[i].key) - low, 0) >> shift) + 1]++;
+    GJ_TRY(gj_poll(ctx));
     for (int64_t bucket = 0; bucket < buckets; bucket++)
         job.ends[bucket + 1] += job.ends[bucket];
     for (int64_t i = 0; i < count; i++) {
         job.spread[job.ends[GJ_MAX(bits_of(items[i].key) - low, 0) >> shift]++] = items[i];
-        if (i % 65536 == 65535)
-            GJ_TRY(gj_poll(ctx));
+        GJ_POLL_AT(ctx, i);
     }
     gj_plan plan = gj_plan_loop(ctx, buckets, 15.0 * (double)count / (double)buckets);
     return gj_release(ctx, mark, gj_run(ctx, &plan, sort_buckets, &job));

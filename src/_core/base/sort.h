@@ -32,6 +32,9 @@ GJ_INLINE void gj_insertion_sort(gj_keyed *items, int64_t count)
 /* No two items may be wholly equal. */
 void gj_sort_keyed(gj_keyed *items, int64_t count);
 
+/* The same for any number of items. */
+gj_status gj_sort_polling(gj_context *ctx, gj_keyed *items, int64_t count);
+
 /* The same on several threads, for many items whose keys are not negative. */
 gj_status gj_sort_many(gj_context *ctx, gj_keyed *items, int64_t count);
 

@@ -28,6 +28,8 @@ typedef struct {
 bool gj_thread_start(gj_thread *thread);
 void gj_thread_join(gj_thread *thread);
 void gj_thread_yield(void);
+/* Differs between any two running threads. */
+uintptr_t gj_thread_identity(void);
 
 void gj_monitor_init(gj_monitor *monitor);
 void gj_monitor_destroy(gj_monitor *monitor);

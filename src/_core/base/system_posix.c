@@ -41,6 +41,11 @@ void gj_thread_yield(void)
     sched_yield();
 }
 
+uintptr_t gj_thread_identity(void)
+{
+    return (uintptr_t)pthread_self();
+}
+
 void gj_monitor_init(gj_monitor *monitor)
 {
     pthread_mutex_init(&monitor->lock, NULL);

@@ -28,6 +28,11 @@ void gj_thread_yield(void)
     SwitchToThread();
 }
 
+uintptr_t gj_thread_identity(void)
+{
+    return GetCurrentThreadId();
+}
+
 void gj_monitor_init(gj_monitor *monitor)
 {
     InitializeSRWLock((PSRWLOCK)&monitor->lock);

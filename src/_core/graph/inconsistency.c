@@ -116,6 +116,7 @@ static gj_status score(gj_context *ctx, tree_job *job, const int64_t *pairs, con
                    pairs[half]);
         if (half % 2 && job->linkage[4 * (half / 2) + 2] == 0)
             gj_join(copies, (int32_t)pairs[half - 1], (int32_t)pairs[half]);
+        GJ_POLL_AT(ctx, half);
     }
     for (int32_t item = 0; weights && item < n; item++)
         present[gj_root(copies, item)] |= weights[item] > 0;
@@ -129,6 +130,7 @@ static gj_status score(gj_context *ctx, tree_job *job, const int64_t *pairs, con
             job->next[2 * edge + side] = job->first[ends[side]];
             job->first[ends[side]] = 2 * edge + side;
         }
+        GJ_POLL_AT(ctx, edge);
     }
     gj_plan plan = gj_plan_chunks(ctx, n - 1, 64, 20 * (double)(job->depth * job->depth));
     GJ_TRY(gj_run(ctx, &plan, score_edges, job));

@@ -16,8 +16,7 @@ static gj_status join_in_order(gj_context *ctx, const int64_t *pairs, const gj_k
         const int32_t a = gj_root(sets, (int32_t)ends[0]), b = gj_root(sets, (int32_t)ends[1]);
         GJ_REQUIRE(ctx, a != b, "pair %" PRId64 " closes a cycle", order[i].index);
         gj_add_merge(merges, gj_join(sets, a, b), GJ_MAX(a, b), order[i].key);
-        if (i % 65536 == 0)
-            GJ_TRY(gj_poll(ctx));
+        GJ_POLL_AT(ctx, i);
     }
     return GJ_OK;
 }
@@ -35,11 +34,12 @@ static gj_status attach_strays(gj_context *ctx, const int64_t *pairs, const gj_k
             const int64_t label = GJ_MAX(labels[a], labels[b]);
             labels[gj_join(sets, a, b)] = label;
         }
-        if (i % 65536 == 0)
-            GJ_TRY(gj_poll(ctx));
+        GJ_POLL_AT(ctx, i);
     }
-    for (int32_t item = 0; item < n; item++)
+    for (int32_t item = 0; item < n; item++) {
         labels[item] = labels[gj_root(sets, item)];
+        GJ_POLL_AT(ctx, item);
+    }
     return GJ_OK;
 }
 

@@ -1,5 +1,7 @@
 #include "graph/weighted.h"
 
+#include "base/parallel.h"
+
 gj_status gj_graph_init(gj_context *ctx, gj_graph *graph, int64_t count, int64_t n_arcs)
 {
     *graph = (gj_graph){.count = count};
@@ -14,16 +16,18 @@ gj_status gj_graph_fill(gj_context *ctx, gj_graph *graph, const gj_arc *arcs, in
     for (const gj_arc *arc = arcs; arc < arcs + n_arcs; arc++) {
         graph->offsets[arc->a]++;
         graph->offsets[arc->b]++;
+        GJ_POLL_AT(ctx, arc - arcs);
     }
     for (int64_t vertex = 0; vertex < graph->count; vertex++)
         graph->offsets[vertex + 1] += graph->offsets[vertex];
+    GJ_TRY(gj_fill(ctx, graph->targets, 0, 2 * n_arcs, sizeof *graph->targets));
+    GJ_TRY(gj_fill(ctx, graph->weights, 0, 2 * n_arcs, sizeof *graph->weights));
     for (int64_t i = n_arcs - 1; i >= 0; i--) {
         const int64_t from_a = --graph->offsets[arcs[i].a], from_b = --graph->offsets[arcs[i].b];
         graph->targets[from_a] = arcs[i].b;
         graph->targets[from_b] = arcs[i].a;
         graph->weights[from_a] = graph->weights[from_b] = arcs[i].weight;
-        if (i % (1 << 18) == 0)
-            GJ_TRY(gj_poll(ctx));
+        GJ_POLL_AT(ctx, i);
     }
     return GJ_OK;
 }
@@ -32,8 +36,10 @@ gj_status gj_graph_collapse(gj_context *ctx, const gj_graph *graph, const int32_
                             int64_t count, const int32_t *groups, gj_graph *out)
 {
     int64_t room = 1, used = 0;
-    for (int64_t i = 0; i < count; i++)
+    for (int64_t i = 0; i < count; i++) {
         room += graph->offsets[members[i] + 1] - graph->offsets[members[i]];
+        GJ_POLL_AT(ctx, i);
+    }
     *out = (gj_graph){.count = groups[members[count - 1]] + 1};
     GJ_ALLOC_ZEROS(ctx, out->offsets, out->count + 1);
     GJ_ALLOC_ZEROS(ctx, out->sizes, out->count);
@@ -60,8 +66,7 @@ gj_status gj_graph_collapse(gj_context *ctx, const gj_graph *graph, const int32_
             sums[target].strands += gj_strands_of(graph, edge);
         }
         out->sizes[group] += gj_size_of(graph, members[i]);
-        if (i % (1 << 14) == 1 << 10)
-            GJ_TRY(gj_poll(ctx));
+        GJ_POLL_AT(ctx, i);
         if (i + 1 < count && groups[members[i + 1]] == group)
             continue;
         for (int64_t edge = out->offsets[group]; edge < used; edge++) {
@@ -94,6 +99,7 @@ gj_status gj_graph_coarsen(gj_context *ctx, const gj_graph *graph, int64_t large
     GJ_ALLOC(ctx, members, graph->count);
     memset(*groups_out = groups, 0xff, (size_t)graph->count * sizeof *groups);
     for (int32_t vertex = 0; vertex < graph->count; vertex++) {
+        GJ_POLL_AT(ctx, vertex);
         if (groups[vertex] >= 0)
             continue;
         /* Only a strong edge will do, or the last vertices would pair up across gaps. */

@@ -87,13 +87,11 @@ static gj_status resize(gj_context *ctx, distinct_job *job, gj_mark before, int 
 {
     gj_release(ctx, before, GJ_OK);
     job->bits = bits;
-    GJ_ALLOC(ctx, job->slots, INT64_C(1) << bits);
-    memset(job->slots, 0xff, sizeof *job->slots << bits);
+    GJ_ALLOC_FILLED(ctx, job->slots, INT64_C(1) << bits, 0xff);
     for (int32_t code = 0; code < distinct; code++) {
         const uint64_t key = key_of(job, job->firsts[code]);
         *find(job, job->firsts[code], key) = (slot){key, code};
-        if (code % 65536 == 65535)
-            GJ_TRY(gj_poll(ctx));
+        GJ_POLL_AT(ctx, code);
     }
     return GJ_OK;
 }

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from gunjip import _core
 from gunjip._base import runtime, tables
-from gunjip._base.waiting import interruptible
+from gunjip._base.waiting import column_ends, interruptible
 
 _BLOCK_BYTES = 4 << 20
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
@@ -130,9 +130,9 @@ class Data:
 
     def check_spread(self) -> None:
         """For a caller that squares differences itself."""
-        rows = self.array()
+        lows, highs = column_ends(self.array())
         with runtime.context(1) as ctx:
-            ctx.check_spread(self.dtype, float((rows.max(axis=0) - rows.min(axis=0)).max()))
+            ctx.check_spread(self.dtype, float((highs - lows).max()))
 
     def source(self) -> _core.Matrix | _core.Reader:
         """For a method that reads rows at random, again without converting them all."""

@@ -19,7 +19,7 @@ _PATIENCE = 0.025  # seconds; on Windows no signal ends a wait
 def interruptible(function: Callable[..., Any], steps: float) -> Callable[..., Any]:
     """If it takes many `steps`, `function` runs on another thread, which Ctrl-C leaves to finish.
 
-    So it must release the GIL, use no context of the core, and change nothing that is kept.
+    So it must release the GIL, use no context but its own, and change nothing that is kept.
     """
     if steps < _BRIEF or threading.current_thread() is not threading.main_thread():
         return function
@@ -76,6 +76,12 @@ def row_runs(n_rows: int, width: int) -> Iterator[slice]:
     """Runs of a table's rows, each short enough for one step of NumPy and its temporaries."""
     step = max(_RUN_CELLS // max(width, 1), 1)
     return (slice(first, first + step) for first in range(0, n_rows, step))
+
+
+def column_ends(rows: Any) -> tuple[Any, Any]:
+    """Each column's least and greatest value, of an array or a sparse matrix."""
+    ends = interruptible(lambda: (rows.min(axis=0), rows.max(axis=0)), 100 * rows.size)
+    return tuple(ends())
 
 
 def _outlast(done: threading.Event) -> None:

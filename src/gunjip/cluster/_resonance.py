@@ -11,6 +11,7 @@ from gunjip import _core
 from gunjip._base import rules
 from gunjip._base.inputs import Data, cell_name
 from gunjip._base.roles import Clusterer
+from gunjip._base.waiting import column_ends
 from gunjip.cluster._growing import learn_with_room
 
 
@@ -286,8 +287,8 @@ class FuzzyART(Resonance):
 
     def _coding(self, data: Data) -> dict[str, Any]:
         if self.bounds is None:
-            rows = data.array()
-            lows, highs = rows.min(axis=0).astype(np.float64), rows.max(axis=0)
+            lows, highs = column_ends(data.array())
+            lows = lows.astype(np.float64)
         else:
             lows, highs = self._given_bounds(data.n_cols)
         ranges = highs - lows

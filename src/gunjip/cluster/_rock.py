@@ -11,6 +11,7 @@ from gunjip._base import rules, runtime
 from gunjip._base.errors import ConvergenceWarning, warn
 from gunjip._base.inputs import check_enough_rows, is_sparse
 from gunjip._base.roles import Clusterer
+from gunjip._base.waiting import interruptible, row_runs
 from gunjip.distance._categories import Coding, Table
 from gunjip.distance._model import METRIC_RULES, MetricModel
 from gunjip.distance._space import Items, Space
@@ -44,8 +45,11 @@ def _as_sets(pairs: NDArray[np.int64], kept: NDArray[np.int64]) -> Any:
 
 def _pairs_of(coding: Coding, table: Table) -> NDArray[np.int64]:
     """A number for each cell's column and value, or -1 if it is missing."""
-    codes = coding.encode(table)
-    return np.where(np.isnan(codes), -1, codes + (np.arange(table.n_cols) << 32)).astype(np.int64)
+    codes, starts = coding.encode(table), np.arange(table.n_cols) << 32
+    pairs = np.empty(codes.shape, np.int64)
+    for run in row_runs(*codes.shape):
+        pairs[run] = np.where(np.isnan(codes[run]), -1, codes[run] + starts)
+    return pairs
 
 
 class ROCK(Clusterer, MetricModel):
@@ -159,7 +163,7 @@ class ROCK(Clusterer, MetricModel):
             coding = Coding([table], dict.fromkeys(range(table.n_cols), "nominal"), scaled=False)
             cells = _pairs_of(coding, table)
             pairs = np.setdiff1d(cells[drawn], [-1])
-            sets = {"X": _as_sets(cells, pairs)}
+            sets = {"X": interruptible(_as_sets, 500 * cells.size)(cells, pairs)}
             space, (items,) = Space.learn("jaccard", self.metric_params or {}, sets, self.n_jobs)
         else:
             space, items = self._fit_items(X)
@@ -205,7 +209,8 @@ class ROCK(Clusterer, MetricModel):
             return self._new_items(X)
         table = _table_of(X)
         self._check_columns(table.n_cols, table.names)
-        return self._space.read(_as_sets(_pairs_of(self._coding, table), self._pairs))
+        cells = _pairs_of(self._coding, table)
+        return self._space.read(interruptible(_as_sets, 500 * cells.size)(cells, self._pairs))
 
     def predict(self, X: Any) -> NDArray[np.int64]:
         """The cluster that holds the most of each row's neighbours for its size, or -1."""

@@ -41,8 +41,10 @@ static gj_status drop_copies(gj_context *ctx, climb *c, const double *weights)
     c->moving = 0;
     for (int64_t i = 0; i < copies.distinct; i++) {
         double weight = 0;
-        for (int32_t seed = copies.firsts[i]; weights && seed >= 0; seed = copies.next[seed])
+        for (int32_t seed = copies.firsts[i]; weights && seed >= 0; seed = copies.next[seed]) {
             weight += weights[seed];
+            GJ_POLL_AT(ctx, seed);
+        }
         if (!weights || weight >= c->options->min_bin_weight)
             memmove(c->seeds + c->moving++ * c->cols, c->seeds + copies.firsts[i] * c->cols,
                     (size_t)c->cols * sizeof(double));
@@ -56,10 +58,13 @@ static gj_status set_seeds(gj_context *ctx, climb *c, const gj_matrix *x, const 
     const gj_matrix *given = c->options->seeds;
     const double side = c->options->bandwidth;
     if (!given && c->options->min_bin_weight > 0 && side > 0) {
-        for (int64_t row = 0; row < x->rows; row++)
-            gj_expand_row(x, row, 1, c->seeds + row * c->cols);
-        for (int64_t i = 0; i < x->rows * c->cols; i++)
-            c->seeds[i] = rint(c->seeds[i] / side) * side - c->origin[i % c->cols] + 0.0;
+        for (int64_t row = 0; row < x->rows; row++) {
+            double *seed = c->seeds + row * c->cols;
+            gj_expand_row(x, row, 1, seed);
+            for (int64_t j = 0; j < c->cols; j++)
+                seed[j] = rint(seed[j] / side) * side - c->origin[j] + 0.0;
+            GJ_POLL_AT(ctx, row);
+        }
         c->moving = x->rows;
         GJ_TRY(drop_copies(ctx, c, weights));
         /* With a bin for each row, the rows are the better seeds. */
@@ -67,9 +72,11 @@ static gj_status set_seeds(gj_context *ctx, climb *c, const gj_matrix *x, const 
             return GJ_OK;
     }
     c->moving = given ? given->rows : rows->rows;
-    for (int64_t row = 0; row < c->moving; row++)
+    for (int64_t row = 0; row < c->moving; row++) {
         given ? move_row(c, given, row, c->seeds + row * c->cols)
               : gj_expand_row(rows, row, 1, c->seeds + row * c->cols);
+        GJ_POLL_AT(ctx, row);
+    }
     return GJ_OK;
 }
 
@@ -82,10 +89,12 @@ static gj_status prepare_sums(gj_context *ctx, climb *c, const gj_matrix *rows,
     double *sites, *moments;
     GJ_TRY(gj_index_init(ctx, &c->index, &EUCLIDEAN, &items, GJ_SEARCH_UNTILED, true));
     GJ_TRY(gj_weigh_index(ctx, &c->index, weights));
-    GJ_ALLOC_ZEROS(ctx, sites, tree->count * cols + 4);
+    GJ_ALLOC_FILLED(ctx, sites, tree->count * cols + 4, 0);
     GJ_ALLOC_ZEROS(ctx, moments, tree->n_nodes * cols);
-    for (int64_t site = 0; site < tree->count; site++)
+    for (int64_t site = 0; site < tree->count; site++) {
         gj_expand_row(rows, tree->items[site], 1, sites + site * cols);
+        GJ_POLL_AT(ctx, site);
+    }
     for (int32_t number = tree->n_nodes - 1; number >= 0; number--) {
         const gj_node *node = &tree->nodes[number];
         for (int64_t i = 0; i < (node->children ? 2 : node->end - node->begin); i++)
@@ -135,6 +144,7 @@ static gj_status step(gj_context *ctx, climb *c, bool last)
     c->moving = 0;
     for (int64_t i = 0; i < queries.count; i++) {
         const bool stops = last || c->settled[i];
+        GJ_POLL_AT(ctx, i);
         if (c->densities[i] == -INFINITY)
             continue;
         double *to =
@@ -147,20 +157,23 @@ static gj_status step(gj_context *ctx, climb *c, bool last)
 }
 
 /* By falling density and then coordinates, a column at a time among those still tied. */
-static void sort_ends(const climb *c, gj_keyed *order, int64_t count, int64_t column)
+static gj_status sort_ends(gj_context *ctx, const climb *c, gj_keyed *order, int64_t count,
+                           int64_t column)
 {
     for (; count > 1 && column <= c->cols; column++) {
         for (int64_t i = 0; i < count; i++)
             order[i].key = -c->ends[order[i].index * (c->cols + 1) + column];
-        gj_sort_keyed(order, count);
+        GJ_TRY(gj_sort_polling(ctx, order, count));
         if (order[0].key != order[count - 1].key)
             break;
     }
     for (int64_t begin = 0, end; count > 1 && column < c->cols && begin < count; begin = end) {
         for (end = begin + 1; end < count && order[end].key == order[begin].key;)
             end++;
-        sort_ends(c, order + begin, end - begin, column + 1);
+        GJ_TRY(sort_ends(ctx, c, order + begin, end - begin, column + 1));
+        GJ_POLL_AT(ctx, begin);
     }
+    return GJ_OK;
 }
 
 typedef struct {
@@ -193,7 +206,7 @@ static gj_status choose_modes(gj_context *ctx, const climb *c, double *modes, in
     GJ_ALLOC(ctx, order, c->stopped);
     for (int64_t i = 0; i < c->stopped; i++)
         order[i].index = i;
-    sort_ends(c, order, c->stopped, 0);
+    GJ_TRY(sort_ends(ctx, c, order, c->stopped, 0));
     for (int64_t i = 0; i < c->stopped; i++) {
         if (job.covered[order[i].index])
             continue;
@@ -240,6 +253,7 @@ static gj_status mean_shift(gj_context *ctx, const gj_matrix *x, const double *w
         move_row(&c, x, row, values + kept * c.cols);
         all_weights[row] = weights ? weights[row] : 1;
         kept += (kept_weights[kept] = gj_weight_of(&data, row)) > 0;
+        GJ_POLL_AT(ctx, row);
     }
     const gj_matrix rows = gj_dense(values, GJ_FLOAT64, kept, c.cols);
     GJ_ALLOC(ctx, c.seeds, seeds * c.cols);

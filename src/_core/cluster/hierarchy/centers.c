@@ -268,6 +268,7 @@ static gj_status merge_in_rounds(center_set *set, int32_t *searching)
         GJ_TRY(find_partners(set, searching, count));
         for (int32_t i = merged = 0; i < count; i++) {
             const int32_t a = searching[i], b = set->partners[a];
+            GJ_POLL_AT(ctx, i);
             if (rounds[a] == round)
                 continue;
             if (rounds[b] == round || set->costs[a] > set->costs[b]) {
@@ -285,6 +286,7 @@ static gj_status merge_in_rounds(center_set *set, int32_t *searching)
                 searching[count++] = (int32_t)rings[head].next;
             if (i % 2 == 0)
                 searching[count++] = changed[i];
+            GJ_POLL_AT(ctx, i);
         }
         /* Rounding can leave an old cost too high, and so hide the last mutual pair. */
         for (uint32_t cluster = 0; !merged && cluster < n; cluster++) {
@@ -309,6 +311,7 @@ static gj_status merge_in_order(center_set *set, const int32_t *clusters)
         for (int64_t i = 0; i < count; i++) {
             seen[clusters[i]] = set->versions[set->partners[clusters[i]]];
             gj_heap_set(&heap, clusters[i], set->costs[clusters[i]]);
+            GJ_POLL_AT(set->ctx, i);
         }
         top = (int32_t)heap.entries[0].index;
         if (set->versions[set->partners[top]] == seen[top]) {
@@ -329,8 +332,10 @@ static gj_status renumber(center_set *set)
     GJ_TRY(gather(set, set->indexed, set->alive, &sorted));
     GJ_COPY(set->centers, sorted.x.values, set->alive * set->cols);
     GJ_COPY(set->items, set->indexed, set->alive);
-    for (int64_t i = 0; i < set->alive; i++)
+    for (int64_t i = 0; i < set->alive; i++) {
         sizes[i] = set->state->sizes[set->items[i]];
+        GJ_POLL_AT(set->ctx, i);
+    }
     GJ_COPY(set->state->sizes, sizes, set->alive);
     GJ_ZERO(set->versions, set->alive);
     set->n_recent = set->alive;
@@ -357,8 +362,10 @@ gj_status gj_merge_by_centers(gj_context *ctx, gj_agglomeration *state, const gj
     GJ_TRY(gj_count_up(ctx, &set.items, n));
     memset(set.positions, 0xff, (size_t)n * sizeof *set.positions);
     for (int64_t i = 0; copies.next && i < copies.distinct; i++)
-        for (int32_t copy = clusters[i] = copies.firsts[i]; (copy = copies.next[copy]) >= 0;)
+        for (int32_t copy = clusters[i] = copies.firsts[i]; (copy = copies.next[copy]) >= 0;) {
             merge(&set, clusters[i], copy, 0);
+            GJ_POLL_AT(ctx, set.alive);
+        }
     GJ_COPY(set.recent, clusters, set.n_recent = set.alive);
     GJ_TRY(renumber(&set));
     for (int32_t i = 0; i < set.alive; i++)

@@ -77,11 +77,11 @@ static gj_status join_neighbors(gj_context *ctx, chameleon *c)
     GJ_TRY(gj_require_memory(ctx, 48 * (double)n_arcs, "The graph", "lower n_neighbors"));
     GJ_TRY(gj_graph_init(ctx, &c->fine, c->count, n_arcs));
     gj_mark mark = gj_here(ctx);
-    GJ_ALLOC(ctx, c->arcs, n_arcs);
+    GJ_ALLOC_FILLED(ctx, c->arcs, n_arcs, 0);
     gj_mark searching = gj_here(ctx);
     gj_search search;
     double *seen;
-    GJ_ALLOC(ctx, c->lengths, n_arcs);
+    GJ_ALLOC_FILLED(ctx, c->lengths, n_arcs, 0);
     GJ_ALLOC(ctx, seen, n_seen);
     GJ_TRY(gj_search_init(ctx, &search, &sites, NULL));
     GJ_TRY(
@@ -92,8 +92,10 @@ static gj_status join_neighbors(gj_context *ctx, chameleon *c)
         positive += seen[positive] > 0;
     }
     c->typical = positive ? gj_select(seen, positive, positive / 2) : 1;
-    for (int64_t i = 0; i < n_arcs; i++)
+    for (int64_t i = 0; i < n_arcs; i++) {
         c->arcs[i].weight = similarity(c, c->lengths[i]);
+        GJ_POLL_AT(ctx, i);
+    }
     gj_release(ctx, searching, GJ_OK);
     return gj_release(ctx, mark, gj_graph_fill(ctx, &c->fine, c->arcs, n_arcs));
 }
@@ -138,22 +140,27 @@ static gj_status add_bridges(gj_context *ctx, chameleon *c, gj_link *sets, gj_ar
             gj_join(sets, a, b);
             arcs[(*count)++] = (gj_arc){a, b, similarity(c, linkage[4 * i + 2])};
         }
+        GJ_POLL_AT(ctx, i);
     }
     return gj_release(ctx, mark, GJ_OK);
 }
 
 /* Lists the arcs from one piece to another if there is a list, and counts them. */
-static int64_t find_crossings(const chameleon *c, const int32_t *pieces, gj_arc *arcs)
+static gj_status find_crossings(gj_context *ctx, const chameleon *c, const int32_t *pieces,
+                                gj_arc *arcs, int64_t *total)
 {
     int64_t count = 0;
-    for (int64_t vertex = 0; vertex < c->count; vertex++)
+    for (int64_t vertex = 0; vertex < c->count; vertex++) {
         GJ_EACH_EDGE (edge, &c->fine, vertex) {
             const int32_t own = pieces[vertex], other = pieces[c->fine.targets[edge]];
             if (arcs && own < other)
                 arcs[count] = (gj_arc){own, other, c->fine.weights[edge]};
             count += own < other;
         }
-    return count;
+        GJ_POLL_AT(ctx, vertex);
+    }
+    *total = count;
+    return GJ_OK;
 }
 
 /* The graph of the pieces. Its connected parts are bridged unless each can be a cluster. */
@@ -166,11 +173,12 @@ static gj_status join_pieces(gj_context *ctx, chameleon *c, gj_main_cut cut, gj_
     GJ_ALLOC(ctx, pieces, c->count);
     for (int64_t vertex = 0; vertex < c->count; vertex++)
         pieces[vertex] = piece_of(c, vertex);
-    int64_t count = find_crossings(c, pieces, NULL), parts = 0;
+    int64_t count, parts = 0;
+    GJ_TRY(find_crossings(ctx, c, pieces, NULL, &count));
     GJ_ALLOC(ctx, arcs, count + c->n_pieces);
     GJ_ALLOC_ZEROS(ctx, sizes, c->n_pieces);
     GJ_TRY(gj_sets_init(ctx, &sets, c->n_pieces));
-    find_crossings(c, pieces, arcs);
+    GJ_TRY(find_crossings(ctx, c, pieces, arcs, &count));
     for (int64_t i = 0; i < count; i++)
         gj_join(sets, arcs[i].a, arcs[i].b);
     for (int32_t piece = 0; piece < c->n_pieces; piece++)
