@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from support import SHAPES
 
-from gunjip import pairwise_distances
+from gunjip import linkage, pairwise_distances
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -74,6 +74,31 @@ def test_long_strings_carry_between_words(simd):
     assert_array_equal(
         pairwise_distances(strings, metric="levenshtein"),
         each_pair(edit_distance)(strings, strings),
+    )
+
+
+@pytest.mark.parametrize("length", [17, 33, 64, 65, 96, 112, 128, 129, 300, 700])
+def test_best_paths_may_stray_far_from_the_diagonal(length, simd):
+    rng = np.random.default_rng(length)
+    text = "".join(map(chr, rng.integers(97, 400, length)))
+    shifts = [1, length // 3, length // 2 - 1, length // 2, 2 * length // 3]
+    turned = [text[shift:] + "#" * shift for shift in shifts]
+    turned += ["$" * shift + text[:-shift] for shift in shifts]
+    others = [text, text[: length // 3], text[length // 4 :], "@" * length + text, "a" * length, ""]
+    expected = each_pair(edit_distance)(others, turned)
+    assert_array_equal(pairwise_distances(others, turned, "levenshtein"), expected)
+    for other, row in zip(others, expected, strict=True):
+        assert_array_equal(pairwise_distances(turned, [other], "levenshtein")[:, 0], row)
+
+
+def test_long_strings_of_many_lengths_keep_their_places(simd):
+    strings = list(words(np.random.default_rng(1), 70, longest=200))
+    table = pairwise_distances(strings, metric="levenshtein")
+    assert_array_equal(table[:3], each_pair(edit_distance)(strings[:3], strings))
+    assert_array_equal(table[:40], pairwise_distances(strings[:40], strings, "levenshtein"))
+    assert_array_equal(
+        linkage(strings, "average", "levenshtein")[-1],
+        linkage(table, "average", "precomputed")[-1],
     )
 
 

@@ -3,13 +3,17 @@
 static gj_status init_text(gj_context *ctx, gj_batch *batch)
 {
     const gj_space *own = batch->own;
-    const int64_t stride = own->longest / 16 + 1;
+    const int64_t fewest = own->longest / 16 + 1,
+                  words = fewest > GJ_STRIP_WORDS ? gj_round_up(fewest, GJ_STRIP_WORDS) : fewest;
+    uint16_t *borders;
+    GJ_ALLOC(ctx, borders,
+             fewest > GJ_STRIP_WORDS / 2 ? 2 * (batch->other->longest / 16 + 1) * GJ_TEXT_LANES
+                                         : 0);
     for (int i = 0; i < gj_ceil_div(GJ_MIN(own->count, GJ_BATCH), GJ_TEXT_LANES); i++) {
         gj_text_lanes *lanes = &batch->text[i];
-        *lanes = (gj_text_lanes){own->symbol_of, own->last_code, .stride = stride};
-        GJ_ALLOC_ZEROS(ctx, lanes->matches, own->symbols * stride * GJ_TEXT_LANES);
-        GJ_ALLOC(ctx, lanes->live, stride * GJ_TEXT_LANES);
-        GJ_ALLOC(ctx, lanes->state, 2 * stride * GJ_TEXT_LANES);
+        *lanes = (gj_text_lanes){own->symbol_of, own->last_code, own->symbols, .borders = borders};
+        GJ_ALLOC_ZEROS(ctx, lanes->matches, own->symbols * words * GJ_TEXT_LANES);
+        GJ_ALLOC(ctx, lanes->live, words * GJ_TEXT_LANES);
     }
     return GJ_OK;
 }
@@ -19,7 +23,7 @@ gj_status gj_batch_init(gj_context *ctx, gj_batch *batch, const gj_space *own,
 {
     const int64_t cols = own->formula.cols,
                   lanes = gj_round_up(GJ_MIN(own->count, GJ_BATCH), GJ_PACKET);
-    *batch = (gj_batch){ctx, gj_distance_kernels_for(ctx), own, other, .count = 0};
+    *batch = (gj_batch){ctx, gj_distance_kernels_for(ctx), own, other, .watch = {ctx}};
     switch (own->family) {
     case GJ_VECTORS:
         GJ_ALLOC(ctx, batch->packets, lanes * cols);
@@ -95,23 +99,43 @@ static void scatter_sparse(gj_batch *batch, bool clear)
     }
 }
 
+/* As few strips as hold the longest of these lanes' strings, and those as narrow as can be. */
+static void shape_text(gj_batch *batch, int first)
+{
+    gj_text_lanes *lanes = &batch->text[first / GJ_TEXT_LANES];
+    lanes->shortest = INT64_MAX, lanes->longest = 0;
+    for (int lane = first; lane < GJ_MIN(first + GJ_TEXT_LANES, batch->count); lane++) {
+        const int64_t length = gj_item_length(batch->own, batch->items[lane]);
+        lanes->shortest = GJ_MIN(lanes->shortest, length);
+        lanes->longest = GJ_MAX(lanes->longest, length);
+    }
+    const int64_t words = GJ_MAX(gj_ceil_div(lanes->longest, 16), 1);
+    lanes->strips = gj_ceil_div(words, GJ_STRIP_WORDS);
+    lanes->words = gj_ceil_div(words, lanes->strips);
+    GJ_ZERO(lanes->live, lanes->strips * lanes->words * GJ_TEXT_LANES);
+}
+
 static void scatter_text(gj_batch *batch, bool clear)
 {
     const gj_space *own = batch->own;
     for (int lane = 0; lane < batch->count; lane++) {
-        gj_text_lanes *lanes = &batch->text[lane / GJ_TEXT_LANES];
+        if (lane % GJ_TEXT_LANES == 0 && !clear)
+            shape_text(batch, lane);
+        const gj_text_lanes *lanes = &batch->text[lane / GJ_TEXT_LANES];
         const uint32_t *text = own->items.text + own->items.offsets[batch->items[lane]];
-        const int64_t length = gj_item_length(own, batch->items[lane]);
-        if (lane % GJ_TEXT_LANES == 0)
-            lanes->words = 0;
-        for (; lanes->words < GJ_MAX(gj_ceil_div(length, 16), 1); lanes->words++)
-            GJ_ZERO(lanes->live + lanes->words * GJ_TEXT_LANES, GJ_TEXT_LANES);
+        const int64_t length = gj_item_length(own, batch->items[lane]),
+                      size = lanes->words * GJ_TEXT_LANES;
+        uint16_t *matches = lanes->matches, *live = lanes->live;
+        int64_t word = lane % GJ_TEXT_LANES;
+        unsigned bit = 1;
         for (int64_t at = 0; at < length; at++) {
-            const int64_t word = at / 16 * GJ_TEXT_LANES + lane % GJ_TEXT_LANES;
-            uint16_t *match =
-                lanes->matches + own->symbol_of[text[at]] * lanes->stride * GJ_TEXT_LANES + word;
-            *match = clear ? 0 : (uint16_t)(*match | 1 << at % 16);
-            lanes->live[word] |= (uint16_t)(1 << at % 16);
+            uint16_t *match = matches + own->symbol_of[text[at]] * size + word;
+            *match = clear ? 0 : (uint16_t)(*match | bit);
+            live[word] |= (uint16_t)bit;
+            if ((word += GJ_TEXT_LANES) >= size)
+                word -= size, bit *= 2;
+            if (bit >> 16)
+                bit = 1, matches += own->symbols * size, live += size;
         }
     }
 }
@@ -285,13 +309,15 @@ void gj_batch_measure(gj_batch *batch, uint64_t wanted, const int32_t *targets, 
                 if (wants(wanted, first, GJ_TEXT_LANES))
                     batch->kernels->edits(&batch->text[first / GJ_TEXT_LANES],
                                           other->items.text + other->items.offsets[*target],
-                                          gj_item_length(other, *target), out + first);
+                                          gj_item_length(other, *target), &batch->watch,
+                                          out + first);
         } else {
             const int64_t *offsets = other->items.offsets + *target;
             gj_matrix series = gj_slice_rows(&other->items.x, offsets[0], offsets[1]);
             for (int first = 0; first < batch->count; first += GJ_PACKET)
                 if (wants(wanted, first, GJ_PACKET))
-                    batch->kernels->warp(&batch->series[first / GJ_PACKET], &series, out + first);
+                    batch->kernels->warp(&batch->series[first / GJ_PACKET], &series, &batch->watch,
+                                         out + first);
         }
     }
 }

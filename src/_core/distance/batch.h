@@ -10,7 +10,7 @@ enum {
 };
 
 typedef struct {
-    gj_context *ctx; /* changed only by a custom metric, which runs on the calling thread */
+    gj_context *ctx;
     const gj_distance_kernels *kernels;
     const gj_space *own, *other;
     bool other_first; /* the order of a custom metric's arguments */
@@ -22,6 +22,7 @@ typedef struct {
     gj_sparse_lanes sparse;
     gj_text_lanes text[GJ_BATCH / GJ_TEXT_LANES];
     gj_series_lanes series[GJ_BATCH / GJ_PACKET];
+    gj_watch watch;
 } gj_batch;
 
 gj_status gj_batch_init(gj_context *ctx, gj_batch *batch, const gj_space *own,
@@ -29,7 +30,8 @@ gj_status gj_batch_init(gj_context *ctx, gj_batch *batch, const gj_space *own,
 
 void gj_batch_load(gj_batch *batch, const int32_t *items, int count);
 
-/* Writes reduced distances to out[target * GJ_BATCH + lane], for at least the lanes in `wanted`. */
+/* Writes reduced distances to out[target * GJ_BATCH + lane], for at least the lanes in `wanted`.
+ * Slow metrics poll, and once ctx->stop is set they may write zeros. */
 void gj_batch_measure(gj_batch *batch, uint64_t wanted, const int32_t *targets, int count,
                       double *out);
 

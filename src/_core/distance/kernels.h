@@ -6,12 +6,14 @@
 
 #include <gunjip/distance.h>
 
+#include "base/parallel.h"
 #include "simd/exact.h"
 
 enum {
-    GJ_PACKET = 8,     /* items held column by column: packet[j * GJ_PACKET + lane] */
-    GJ_BATCH = 64,     /* items measured in one call; outputs are out[target * GJ_BATCH + lane] */
-    GJ_TEXT_LANES = 32 /* strings compared at once, 16 characters to a word */
+    GJ_PACKET = 8,      /* items held column by column: packet[j * GJ_PACKET + lane] */
+    GJ_BATCH = 64,      /* items measured in one call; outputs are out[target * GJ_BATCH + lane] */
+    GJ_TEXT_LANES = 32, /* strings compared at once, 16 characters to a word */
+    GJ_STRIP_WORDS = 8  /* the most that stay in registers */
 };
 
 typedef enum {
@@ -41,13 +43,15 @@ typedef struct {
     double *table;           /* GJ_BATCH values per slot */
 } gj_sparse_lanes;
 
+/* Strings are cut into strips of `words` words, each of GJ_TEXT_LANES lanes. A strip deals its
+ * characters out among its words: number r is bit r / words of word r % words. */
 typedef struct {
     const int32_t *symbol_of; /* by code point, up to `last`; zero for one that no lane has */
     uint32_t last;
-    int64_t words, stride;
-    uint16_t *matches; /* per symbol `stride` words, each of GJ_TEXT_LANES lanes */
-    uint16_t *live;    /* per word and lane, the bits inside the string */
-    uint16_t *state;   /* room for twice that */
+    int64_t symbols, strips, words, shortest, longest;
+    uint16_t *matches; /* by strip, then by symbol */
+    uint16_t *live;    /* by strip, the bits inside the string */
+    uint16_t *borders; /* room for two words for each 16 characters of a target */
 } gj_text_lanes;
 
 typedef struct {
@@ -71,8 +75,11 @@ typedef struct {
                             double scale, double *out);
     void (*compare_bits)(gj_metric_kind kind, int64_t cols, gj_bit_rows rows,
                          const uint64_t *target, double length, double *out);
-    void (*edits)(const gj_text_lanes *lanes, const uint32_t *target, int64_t length, double *out);
-    void (*warp)(const gj_series_lanes *lanes, const gj_matrix *target, double *out);
+    /* If the watch gives up, these two write zeros. */
+    void (*edits)(const gj_text_lanes *lanes, const uint32_t *target, int64_t length,
+                  gj_watch *watch, double *out);
+    void (*warp)(const gj_series_lanes *lanes, const gj_matrix *target, gj_watch *watch,
+                 double *out);
     void (*roots)(double *values, int64_t count);
 } gj_distance_kernels;
 GJ_DISPATCH(gj_distance_kernels)

@@ -131,8 +131,7 @@ static void compare_bits(gj_metric_kind kind, int64_t width, gj_bit_rows rows,
 
 typedef uint16_t vw __attribute__((vector_size(GJ_VECTOR_BYTES)));
 enum {
-    TEXT_VECTORS = 2 * GJ_TEXT_LANES / GJ_VECTOR_BYTES,
-    TEXT_COLUMNS = 4 / TEXT_VECTORS /* taken together, since each is one long chain of carries */
+    TEXT_VECTORS = 2 * GJ_TEXT_LANES / GJ_VECTOR_BYTES
 };
 
 GJ_INLINE vw count_bits(vw x)
@@ -143,84 +142,141 @@ GJ_INLINE vw count_bits(vw x)
     return (x + (x >> 8)) & 31;
 }
 
-/* Myers (1999), in Hyyro's block form (2003). `up` and `down` flag where a column of the edit table
- * rises and falls, and the carries do the same for a row at the top of each word. */
-GJ_INLINE void edit_columns(const gj_text_lanes *lanes, int64_t words, const uint32_t *codes,
-                            int count, vw *restrict ups, vw *restrict downs)
+/* Over 16 columns, where a row of the edit table fails to rise, and where it falls. */
+typedef struct {
+    vw stall, fall;
+} border;
+
+/* One column of a strip, by the recurrence of Myers (1999). `up` and `down` flag where the column
+ * rises and falls. The row above is read from the border's lowest bit, and the strip's last row is
+ * shifted into its highest.
+ *
+ * A cell's upper neighbour is the same bit of the word before, so only the first word needs shifts.
+ * Falls run down the column: a first pass finds which bits start one and which would pass one on,
+ * and a single addition then carries them from bit to bit. */
+GJ_INLINE void edit_column(int words, bool bordered, const vw *matches, vw *restrict up,
+                           vw *restrict down, border *edge)
 {
-    const vw *matches[TEXT_COLUMNS];
-    vw rise_carry[TEXT_COLUMNS][TEXT_VECTORS], fall_carry[TEXT_COLUMNS][TEXT_VECTORS];
+    const vw fall_in = bordered ? edge->fall & 1 : (vw){0},
+             stall_in = bordered ? edge->stall & 1 : (vw){0};
+    vw starts = fall_in, passes = ~(vw){0};
     UNROLL
-    for (int c = 0; c < count; c++) {
-        const int64_t symbol = codes[c] <= lanes->last ? lanes->symbol_of[codes[c]] : 0;
-        matches[c] = (const vw *)lanes->matches + symbol * lanes->stride * TEXT_VECTORS;
-        UNROLL
-        for (int v = 0; v < TEXT_VECTORS; v++) {
-            fall_carry[c][v] = (vw){0};
-            rise_carry[c][v] = (vw){0} + 1;
-        }
+    for (int w = 0; w < words; w++) {
+        starts = up[w] & (matches[w * TEXT_VECTORS] | starts);
+        passes &= up[w];
     }
-    for (int64_t word = 0; word < words; word++) {
+    passes |= starts;
+    const vw first_fall = ((passes + starts) ^ passes ^ starts) | fall_in,
+             first_cheap = matches[0] | first_fall, first_level = first_cheap | down[0];
+    vw fall = up[0] & first_cheap, stall = (first_cheap | up[0]) & ~down[0];
+    UNROLL
+    for (int w = 1; w < words; w++) {
+        const vw cheap = matches[w * TEXT_VECTORS] | fall, level = cheap | down[w];
+        const vw next_fall = up[w] & cheap, next_stall = (cheap | up[w]) & ~down[w];
+        up[w] = fall | (stall & ~level);
+        down[w] = level & ~stall;
+        fall = next_fall, stall = next_stall;
+    }
+    const vw first_stall = (stall + stall) | stall_in;
+    up[0] = first_fall | (first_stall & ~first_level);
+    down[0] = first_level & ~first_stall;
+    if (bordered)
+        *edge = (border){edge->stall >> 1 | (stall & 0x8000), edge->fall >> 1 | (fall & 0x8000)};
+}
+
+/* Takes a strip over the target's characters [begin, end), and adds what its last column gains to
+ * `totals`. Left of `begin` and right of `end`, the table is taken to rise at every step. */
+GJ_INLINE void edit_strip(const gj_text_lanes *lanes, int words, int64_t strip,
+                          const uint32_t *target, int64_t begin, int64_t end, gj_watch *watch,
+                          int32_t *restrict totals)
+{
+    const bool bordered = words > GJ_STRIP_WORDS / 2;
+    const int64_t size = words * TEXT_VECTORS;
+    const vw *matches = (const vw *)lanes->matches + strip * lanes->symbols * size;
+    const vw *live = (const vw *)lanes->live + strip * size;
+    vw up[TEXT_VECTORS][GJ_STRIP_WORDS], down[TEXT_VECTORS][GJ_STRIP_WORDS];
+    UNROLL
+    for (int v = 0; v < TEXT_VECTORS; v++) {
         UNROLL
-        for (int v = 0; v < TEXT_VECTORS; v++) {
-            const int64_t i = word * TEXT_VECTORS + v;
-            vw up = ups[i], down = downs[i];
+        for (int w = 0; w < words; w++)
+            up[v][w] = ~(vw){0}, down[v][w] = (vw){0};
+    }
+    for (int64_t first = begin; first < end; first += 16) {
+        border *kept = (border *)lanes->borders + first / 16 * TEXT_VECTORS, edges[TEXT_VECTORS];
+        const int count = (int)GJ_MIN(16, end - first);
+        UNROLL
+        for (int v = 0; v < TEXT_VECTORS; v++)
+            edges[v] = bordered ? kept[v] : (border){{0}, {0}};
+        for (int c = 0; c < count; c++) {
+            const uint32_t code = target[first + c];
+            const vw *row = matches + (code <= lanes->last ? lanes->symbol_of[code] : 0) * size;
             UNROLL
-            for (int c = 0; c < count; c++) {
-                vw x = matches[c][i] | fall_carry[c][v];
-                vw level = (((x & up) + up) ^ up) | x | down;
-                vw rise = down | ~(level | up), fall = level & up;
-                vw rise_in = (rise + rise) | rise_carry[c][v],
-                   fall_in = (fall + fall) | fall_carry[c][v];
-                rise_carry[c][v] = rise >> 15;
-                fall_carry[c][v] = fall >> 15;
-                up = fall_in | ~(level | rise_in);
-                down = rise_in & level;
-            }
-            ups[i] = up;
-            downs[i] = down;
+            for (int v = 0; v < TEXT_VECTORS; v++)
+                edit_column(words, bordered, row + v, up[v], down[v], &edges[v]);
         }
+        UNROLL
+        for (int v = 0; v < TEXT_VECTORS * bordered; v++)
+            kept[v] = (border){edges[v].stall >> (16 - count), edges[v].fall >> (16 - count)};
+        if (first % 4096 == 4080 && gj_gives_up(watch, 8192 * words))
+            break;
+    }
+    int16_t changes[GJ_TEXT_LANES];
+    UNROLL
+    for (int v = 0; v < TEXT_VECTORS; v++) {
+        vw change = {0};
+        UNROLL
+        for (int w = 0; w < words; w++)
+            change += count_bits(up[v][w] & live[w * TEXT_VECTORS + v]) -
+                      count_bits(down[v][w] & live[w * TEXT_VECTORS + v]);
+        memcpy(changes + v * (GJ_VECTOR_BYTES / 2), &change, sizeof change);
+    }
+    for (int lane = 0; lane < GJ_TEXT_LANES; lane++)
+        totals[lane] += changes[lane];
+}
+
+/* No distance exceeds the longer length, so a best path strays beyond the diagonals of its two ends
+ * by at most half of the shorter (Ukkonen, 1985). Strips cover only that band. */
+GJ_INLINE void edit_strips(const gj_text_lanes *lanes, int words, const uint32_t *target,
+                           int64_t length, gj_watch *watch, int32_t *totals)
+{
+    const int64_t behind = lanes->longest - GJ_MIN(lanes->longest, length) / 2,
+                  ahead = length - GJ_MIN(lanes->shortest, length) / 2;
+    GJ_ZERO((border *)lanes->borders, gj_ceil_div(length, 16) * TEXT_VECTORS);
+    for (int64_t strip = 0; strip < lanes->strips; strip++) {
+        const int64_t top = strip * 16 * words, begin = GJ_MAX(top - behind, 0) / 16 * 16,
+                      end = GJ_MIN(gj_round_up(top + 16 * words + ahead, 16), length);
+        if (gj_gives_up(watch, 2 * words * (end - begin)))
+            return;
+        edit_strip(lanes, words, strip, target, begin, end, watch, totals);
     }
 }
 
-GJ_INLINE void edit_words(const gj_text_lanes *lanes, int64_t words, const uint32_t *target,
-                          int64_t length, vw *restrict up, vw *restrict down, double *out)
+static void edits(const gj_text_lanes *shared, const uint32_t *target, int64_t length,
+                  gj_watch *watch, double *out)
 {
-    for (int64_t i = 0; i < words * TEXT_VECTORS; i++) {
-        up[i] = ~(vw){0};
-        down[i] = (vw){0};
-    }
-    int64_t at = 0;
-    for (; words > 4 && at + TEXT_COLUMNS <= length; at += TEXT_COLUMNS)
-        edit_columns(lanes, words, target + at, TEXT_COLUMNS, up, down);
-    for (; at < length; at++)
-        edit_columns(lanes, words, target + at, 1, up, down);
+    const gj_text_lanes lanes = *shared;
     int32_t totals[GJ_TEXT_LANES] = {0};
-    for (int64_t word = 0; word < words; word++) {
-        int16_t changes[GJ_TEXT_LANES];
-        UNROLL
-        for (int v = 0; v < TEXT_VECTORS; v++) {
-            const int64_t i = word * TEXT_VECTORS + v;
-            vw live = ((const vw *)lanes->live)[i];
-            vw change = count_bits(up[i] & live) - count_bits(down[i] & live);
-            memcpy(changes + v * (GJ_VECTOR_BYTES / 2), &change, sizeof change);
-        }
-        for (int lane = 0; lane < GJ_TEXT_LANES; lane++)
-            totals[lane] += changes[lane];
+    /* Where there are several strips, each has over half of the most words. */
+#define WORDS(words)                                                                               \
+    case words:                                                                                    \
+        words > GJ_STRIP_WORDS / 2                                                                 \
+            ? edit_strips(&lanes, words, target, length, watch, totals)                            \
+            : edit_strip(&lanes, words, 0, target, 0, length, watch, totals);                      \
+        break
+    switch (lanes.words) {
+        WORDS(1);
+        WORDS(2);
+        WORDS(3);
+        WORDS(4);
+        WORDS(5);
+        WORDS(6);
+        WORDS(7);
+        WORDS(8);
     }
     for (int lane = 0; lane < GJ_TEXT_LANES; lane++)
         out[lane] = (double)length + totals[lane];
-}
-
-static void edits(const gj_text_lanes *shared, const uint32_t *target, int64_t length, double *out)
-{
-    const gj_text_lanes lanes = *shared;
-    vw up[TEXT_VECTORS], down[TEXT_VECTORS], *state = (vw *)lanes.state;
-    if (lanes.words == 1)
-        edit_words(&lanes, 1, target, length, up, down, out);
-    else
-        edit_words(&lanes, lanes.words, target, length, state, state + lanes.words * TEXT_VECTORS,
-                   out);
+    if (gj_gives_up(watch, length))
+        GJ_ZERO(out, GJ_TEXT_LANES);
 }
 
 /* One row of the warping table, over columns [begin, end). A lane's cells outside its own columns
@@ -256,7 +312,8 @@ GJ_INLINE void warp_row(const gj_series_lanes *lanes, int64_t channels, bool ban
     }
 }
 
-static void warp(const gj_series_lanes *shared, const gj_matrix *target, double *out)
+static void warp(const gj_series_lanes *shared, const gj_matrix *target, gj_watch *watch,
+                 double *out)
 {
     const gj_series_lanes lanes = *shared;
     const double band = lanes.band < 0 ? INFINITY : (double)lanes.band;
@@ -274,6 +331,10 @@ static void warp(const gj_series_lanes *shared, const gj_matrix *target, double 
     for (int64_t step = 0; step < target->rows; step++) {
         int64_t begin = (int64_t)fmax((double)step + lowest, 0);
         int64_t end = (int64_t)fmin((double)step + highest + 1, (double)lanes.longest);
+        if (gj_gives_up(watch, 2 * (end - begin) * lanes.channels)) {
+            GJ_ZERO(out, GJ_PACKET);
+            return;
+        }
         if (lanes.channels > 1)
             warp_row(&lanes, lanes.channels, true, target, step, begin, end, low, high);
         else if (lanes.band < 0)

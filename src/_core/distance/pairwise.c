@@ -1,6 +1,7 @@
 /* Tables of distances under any metric. */
 #include "distance/pairwise.h"
 
+#include "base/sort.h"
 #include "distance/batch.h"
 #include "distance/table.h"
 
@@ -13,6 +14,8 @@ typedef struct {
     gj_batch *batches;
     bool condensed;
     const int32_t *order;
+    /* Null, or the columns in the order of measuring; the rows too, if the table is symmetric. */
+    const gj_keyed *turns;
 } pairwise_job;
 
 static int32_t item_at(const pairwise_job *job, int64_t place)
@@ -32,6 +35,22 @@ static void write_run(const pairwise_job *job, int64_t row, int64_t column, cons
         GJ_COPY((double *)job->out + (at + skipped), values + skipped, count - skipped);
 }
 
+static int64_t place_of(const pairwise_job *job, int64_t turn)
+{
+    return job->turns ? job->turns[turn].index : turn;
+}
+
+static void write_out_of_turn(const pairwise_job *job, int64_t row, int64_t column,
+                              const double *values, int count)
+{
+    for (int64_t lane = job->symmetric ? GJ_MAX(row - column, 0) : 0; lane < count; lane++) {
+        const int64_t i = job->symmetric ? place_of(job, row) : row,
+                      j = place_of(job, column + lane);
+        const bool flips = job->symmetric && i > j;
+        write_run(job, flips ? j : i, flips ? i : j, values + lane, 1);
+    }
+}
+
 static void measure_chunk(void *shared, gj_chunk chunk)
 {
     const pairwise_job *job = shared;
@@ -48,29 +67,51 @@ static void measure_chunk(void *shared, gj_chunk chunk)
         if (top >= bottom)
             continue;
         for (int lane = 0; lane < lanes; lane++)
-            items[lane] = item_at(job, column + lane);
+            items[lane] = item_at(job, place_of(job, column + lane));
         gj_batch_load(batch, items, lanes);
         for (int64_t row = top; row < bottom; row += GJ_BATCH_TARGETS) {
             const int count = (int)GJ_MIN(GJ_BATCH_TARGETS, bottom - row);
             uint64_t below = job->symmetric ? gj_first_lanes(GJ_MAX(row - column, 0)) : 0;
             for (int t = 0; t < count; t++)
-                items[t] = item_at(job, row + t);
+                items[t] = item_at(job, job->symmetric ? place_of(job, row + t) : row + t);
             if (below)
                 GJ_ZERO(distances, GJ_BATCH_TARGETS * GJ_BATCH);
             gj_batch_measure(batch, gj_first_lanes(lanes) & ~below, items, count, distances);
             for (int t = 0; t < count; t++) {
                 gj_space_finish(job->rows, distances + t * GJ_BATCH, lanes);
-                write_run(job, row + t, column, distances + t * GJ_BATCH, lanes);
+                if (job->turns)
+                    write_out_of_turn(job, row + t, column, distances + t * GJ_BATCH, lanes);
+                else
+                    write_run(job, row + t, column, distances + t * GJ_BATCH, lanes);
             }
         }
     }
+}
+
+/* Every lane takes as long as the longest, so like lengths go together. The shortest come last,
+ * where lanes may be idle. */
+static gj_status take_turns_by_length(gj_context *ctx, pairwise_job *job)
+{
+    const gj_space *columns = job->columns;
+    gj_keyed *turns;
+    GJ_ALLOC(ctx, turns, columns->count);
+    for (int64_t j = 0; j < columns->count; j++)
+        turns[j] =
+            (gj_keyed){(double)(columns->longest - gj_item_length(columns, item_at(job, j))), j};
+    job->turns = turns;
+    return gj_sort_many(ctx, turns, columns->count);
 }
 
 static gj_status by_batches(gj_context *ctx, pairwise_job *job)
 {
     const double pair_ns = 1 + sqrt(job->rows->pair_ns * job->columns->pair_ns), chunk_ns = 2e6;
     const double batches_of_one_row = chunk_ns / (GJ_BATCH * pair_ns);
-    job->height = gj_clamp((int64_t)fmin(batches_of_one_row, 128), 1, job->rows->count);
+    const gj_family family = job->rows->family;
+    if ((family == GJ_STRINGS || family == GJ_SERIES) && pair_ns > 20)
+        GJ_TRY(take_turns_by_length(ctx, job));
+    /* Loading strings takes as long as measuring a few, and they poll for themselves. */
+    const int64_t least = family == GJ_STRINGS ? gj_clamp(job->rows->count / 8, 1, 64) : 1;
+    job->height = gj_clamp((int64_t)fmin(batches_of_one_row, 128), least, job->rows->count);
     job->width = GJ_BATCH * (1 + (int64_t)(batches_of_one_row / (double)job->height));
     job->width = GJ_MIN(job->width, gj_round_up(job->columns->count, GJ_BATCH));
     job->across = gj_ceil_div(job->columns->count, job->width);
