@@ -32,7 +32,7 @@ TOO_LARGE = {
     "GaussianMixture().fit(X.T)": (80 * N2, "diag"),
     "MinCovDet().fit(X.T)": (32 * N2, "PCA"),
     "KMeans(4000, init=X[:4000]).fit(X[:4000]).transform(X)": (2 * N2, "some rows"),
-    "linkage(X, 'ward', optimal_ordering=True)": (48 * N2, "optimal_ordering=False"),
+    "linkage(X, 'ward', optimal_ordering=True)": (20 * N2, "optimal_ordering=False"),
     "pairwise_distances(X)": (8 * N2, "NearestNeighbors"),
     "pairwise_distances(X.T, metric='mahalanobis')": (56 * N2, "seuclidean"),
     "contingency_matrix(np.arange(16_000), np.arange(16_000))": (8 * N2, "sparse"),

@@ -42,6 +42,12 @@ GJ_API gj_status gj_linkage(gj_context *ctx, const gj_metric *metric, const gj_i
 GJ_API gj_status gj_linkage_of_condensed(gj_context *ctx, const double *distances, int64_t n,
                                          gj_linkage_method method, double *linkage);
 
+/** Swaps the two nodes of some rows, so that the distances between neighbouring leaves have the
+ * least sum (Bar-Joseph, Gifford and Jaakkola, 2001). They are condensed as above. Needs 16 n^2
+ * bytes, and up to O(n^3) time. */
+GJ_API gj_status gj_order_leaves(gj_context *ctx, const double *distances, int64_t n,
+                                 double *linkage);
+
 /** DIANA (Kaufman and Rousseeuw, 1990). A height is the diameter of the cluster that was split.
  * Needs 8 n^2 bytes, and O(m^2) time to split m items.
  *

@@ -17,6 +17,7 @@ foreach name : [
   'blocks',
   'model',
   'threads',
+  'cancel',
 ]
   program = executable(
     'test_' + name,

@@ -196,12 +196,35 @@ def test_weights_act_as_repeated_rows(method):
     assert_allclose(found[found > 0], expected[expected > 1e-7])
 
 
-def test_optimal_ordering_and_bad_input():
+def leaf_orders(matrix, node):
+    if node <= len(matrix):
+        return [[node]]
+    left, right = (leaf_orders(matrix, int(child)) for child in matrix[node - len(matrix) - 1, :2])
+    return [order for a in left for b in right for order in (a + b, b + a)]
+
+
+@pytest.mark.parametrize("method", ["single", "average", "centroid"])
+@pytest.mark.parametrize("n", [2, 3, 4, 7, 13])
+def test_optimal_ordering_is_the_best_of_all_flips(method, n):
+    X = np.random.default_rng(n).normal(size=(n, 3))
+    table, plain = cdist(X, X), linkage(X, method)
+    orders = np.array(leaf_orders(plain, 2 * n - 2))
+    least = table[orders[:, 1:], orders[:, :-1]].sum(axis=1).min()
+    for y, metric in [(X, "l2"), (table, "precomputed"), (table[np.triu_indices(n, 1)], "l2")]:
+        found = linkage(y, method, metric, optimal_ordering=True)
+        leaves = hierarchy.leaves_list(found)
+        assert table[leaves[1:], leaves[:-1]].sum() == pytest.approx(least, rel=1e-12)
+        assert_allclose(np.c_[np.sort(found[:, :2]), found[:, 2:]], plain)
+
+
+def test_optimal_ordering_sorts_values_on_a_line():
+    X = np.random.default_rng(0).normal(size=(1500, 1))
+    leaves = hierarchy.leaves_list(linkage(X, "average", optimal_ordering=True, n_jobs=3))
+    assert len(set(np.sign(np.diff(X[leaves, 0])))) == 1
+
+
+def test_bad_input():
     X = np.random.default_rng(0).normal(size=(20, 2))
-    assert_allclose(
-        linkage(X, "average", optimal_ordering=True),
-        hierarchy.linkage(X, "average", optimal_ordering=True),
-    )
     for arguments, message in [
         (([1.0, 2.0],), "condensed"),
         (([1.0, np.nan, 2.0],), "entry 1 is nan"),

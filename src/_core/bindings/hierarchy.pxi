@@ -27,6 +27,7 @@ cdef extern from "gunjip/hierarchy.h" nogil:
                          const gj_linkage_options *, double *)
     gj_status gj_linkage_of_condensed(gj_context *, const double *, int64_t, gj_linkage_method,
                                       double *)
+    gj_status gj_order_leaves(gj_context *, const double *, int64_t, double *)
     gj_status gj_divisive(gj_context *, const gj_metric *, const gj_items *, const double *,
                           double *)
     gj_status gj_cut(gj_context *, const double *, int64_t, int64_t, int64_t *, int64_t *,
@@ -85,6 +86,17 @@ def linkage(Context ctx not None, Metric metric not None, Items items not None, 
                   if divisive else gj_linkage(ctx.handle, measured, &items.view, &options, out))
     ctx.check(status)
     return matrix
+
+
+def order_leaves(Context ctx not None, distances not None, matrix not None):
+    """In place."""
+    cdef int64_t n = len(matrix) + 1
+    cdef const double *condensed = doubles(distances, n * (n - 1) // 2)
+    cdef double *rows = out_doubles(matrix, 4 * (n - 1))
+    cdef gj_status status
+    with nogil:
+        status = gj_order_leaves(ctx.handle, condensed, n, rows)
+    ctx.check(status)
 
 
 def linkage_of_condensed(Context ctx not None, distances not None, int64_t n, method):

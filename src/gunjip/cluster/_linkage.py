@@ -63,8 +63,17 @@ def _is_condensed(y: Any, metric: Any) -> bool:
 
 
 def _require_for_ordering(ctx: _core.Context, leaves: int) -> None:
-    """SciPy's search holds several tables of all pairs."""
-    ctx.require_memory(48 * leaves**2, "Ordering the leaves", "use optimal_ordering=False")
+    """The search holds two tables of all pairs, beside the condensed distances."""
+    ctx.require_memory(20 * leaves**2, "Ordering the leaves", "use optimal_ordering=False")
+
+
+def _condensed(ctx: _core.Context, space: Space, items: Items) -> NDArray[np.float64]:
+    table = items.source if space.name == "precomputed" else table_of(ctx, space, items, None)
+    n = items.count
+    distances = np.empty(n * (n - 1) // 2)
+    for row, part in enumerate(np.split(distances, np.arange(n - 1, 1, -1).cumsum())):
+        part[:] = table[row, row + 1 :]
+    return distances
 
 
 def linkage(
@@ -88,8 +97,8 @@ def linkage(
         or midpoints ("median"). The last three need Euclidean distances.
     metric : str or callable, default="euclidean"
     optimal_ordering : bool, default=False
-        Have SciPy flip branches so that neighbouring leaves are close, which takes cubic time
-        and does not answer Ctrl-C.
+        Flip branches so that the distances between neighbouring leaves have the least sum, which
+        takes up to cubic time.
     n_jobs : int or None, default=None
         Threads. None and -1 mean all the cores that the process may use, -2 all but one.
     **kwds
@@ -126,11 +135,5 @@ def linkage(
                 matrix = agglomerate(ctx, space, items, method)
         if not optimal_ordering or len(matrix) < 2:
             return matrix
-        from scipy.cluster.hierarchy import optimal_leaf_ordering
-
-        if not condensed:
-            table = (
-                items.source if space.name == "precomputed" else table_of(ctx, space, items, None)
-            )
-            y = table[np.triu_indices(items.count, 1)]
-        return np.asarray(optimal_leaf_ordering(matrix, y))
+        _core.order_leaves(ctx, y if condensed else _condensed(ctx, space, items), matrix)
+        return matrix

@@ -5,6 +5,7 @@ core_sources += files(
   'connected.c',
   'divisive.c',
   'linkage.c',
+  'ordering.c',
   'table.c',
 )
 simd_sources += files(
