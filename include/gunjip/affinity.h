@@ -1,4 +1,4 @@
-/* Methods on similarities: affinity propagation, and the product that spectral methods repeat. */
+/* Methods on similarities: affinity propagation, and the steps of spectral methods. */
 #ifndef GUNJIP_AFFINITY_H
 #define GUNJIP_AFFINITY_H
 
@@ -39,6 +39,19 @@ GJ_API gj_status gj_affinity_propagation(gj_context *ctx, const gj_matrix *simil
  * @param block  Row-major, a->rows by `width`, a multiple of 8. */
 GJ_API gj_status gj_chebyshev_filter(gj_context *ctx, const gj_matrix *a, double low, double high,
                                      int64_t degree, double *block, int64_t width);
+
+/* In the next three, `a` is sparse and square, and each stored entry is an edge. */
+
+/** Writes each vertex's connected piece. They are numbered by their first vertex. */
+GJ_API gj_status gj_graph_pieces(gj_context *ctx, const gj_matrix *a, int64_t *pieces);
+
+/** The mean gap between an edge's ends in a breadth-first order, which is about as large as a set
+ * of vertices that would cut the graph in two. */
+GJ_API gj_status gj_graph_band(gj_context *ctx, const gj_matrix *a, double *band);
+
+/** Lists the vertices in an order that keeps a Cholesky factor sparse, by approximate minimum
+ * degree (Amestoy, Davis and Duff, 1996). Each edge must be stored from both ends. */
+GJ_API gj_status gj_order_elimination(gj_context *ctx, const gj_matrix *a, int64_t *order);
 
 #ifdef __cplusplus
 }

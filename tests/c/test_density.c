@@ -57,14 +57,43 @@ static gj_status propagate(gj_context *ctx)
     return GJ_OK;
 }
 
+/* Two paths, of the even and the odd vertices. */
+static gj_status survey_paths(gj_context *ctx)
+{
+    int64_t indptr[ROWS + 1] = {0}, found[ROWS];
+    int32_t indices[2 * ROWS];
+    bool gone[ROWS + 4] = {[0] = true, [1] = true, [ROWS + 2] = true, [ROWS + 3] = true};
+    double band;
+    for (int32_t v = 0; v < ROWS; v++) {
+        indptr[v + 1] = indptr[v];
+        for (int32_t other = v - 2; other <= v + 2; other += 4)
+            if (!gone[other + 2])
+                indices[indptr[v + 1]++] = other;
+    }
+    const gj_matrix a = {values, GJ_FLOAT64, ROWS, ROWS, .indptr = indptr, .indices = indices};
+    GJ_TRY(gj_graph_pieces(ctx, &a, found));
+    for (int64_t v = 0; v < ROWS; v++)
+        CHECK(found[v] == v % 2);
+    GJ_TRY(gj_graph_band(ctx, &a, &band));
+    CHECK(band == 1);
+    GJ_TRY(gj_order_elimination(ctx, &a, found));
+    /* Taking a path from its ends fills nothing in. */
+    for (int64_t i = 0; i < ROWS; i++) {
+        CHECK(!gone[found[i] + 2] && (gone[found[i]] || gone[found[i] + 4]));
+        gone[found[i] + 2] = true;
+    }
+    return GJ_OK;
+}
+
 int main(void)
 {
     values = clumped_rows(ROWS, COLS, 1);
     for (int64_t i = 0; i < ROWS * ROWS; i++)
         for (int64_t j = 0; j < COLS; j++)
             table[i] -= pow(values[i / ROWS * COLS + j] - values[i % ROWS * COLS + j], 2);
-    gj_status (*const calls[])(gj_context *) = {estimate_densities, shift_means, propagate};
-    for (int i = 0; i < 3; i++) {
+    gj_status (*const calls[])(gj_context *) = {estimate_densities, shift_means, propagate,
+                                                survey_paths};
+    for (int i = 0; i < 4; i++) {
         gj_context *ctx = with_threads(3);
         CHECK(calls[i](ctx) == GJ_OK);
         gj_context_destroy(ctx);

@@ -2,11 +2,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg, sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import splu
 from sklearn.datasets import make_circles
 from support import partition, squared_distances
 
 import gunjip
 from gunjip import SpectralClustering, _core
+from gunjip._base.inputs import Data
 from gunjip.cluster._graph import Graph
 
 ROUNDINGS = ["kmeans", "discretize", "cluster_qr"]
@@ -48,6 +51,34 @@ def test_embedding_spans_the_leading_eigenvectors(name, simd):
     np.fill_diagonal(table, 0)
     expected = linalg.eigh(table, np.diag(table.sum(axis=1)))[1][:, -5:]
     assert linalg.subspace_angles(found[:, :5], expected).max() < 1e-4
+
+
+@pytest.mark.parametrize("name", ["planar", "ring", "network", "pieces"])
+@pytest.mark.parametrize("hubs", [0, 2])
+def test_the_order_of_elimination_fills_in_as_little_as_superlus(name, hubs):
+    links = graphs()[name].toarray()
+    links[:hubs] = links[:, :hubs] = 1
+    laplacian = sparse.csc_array(np.diag(links.sum(axis=1) + 2) - links)
+    with _core.Context(1) as ctx:
+        order = _core.order_elimination(ctx, Data(sparse.csr_array(links)).matrix())
+    assert_array_equal(np.sort(order), np.arange(len(links)))
+    ours, theirs = (
+        splu(matrix, method, diag_pivot_thresh=0, options={"SymmetricMode": True}).L.nnz
+        for matrix, method in [
+            (laplacian[order][:, order], "NATURAL"),
+            (laplacian, "MMD_AT_PLUS_A"),
+        ]
+    )
+    assert ours < 1.1 * theirs
+
+
+def test_an_edge_from_one_end_joins_pieces_but_cannot_be_ordered():
+    links = sparse.csr_array(1.0 * (np.random.default_rng(0).random((300, 300)) < 0.002))
+    with _core.Context(1) as ctx:
+        pieces = _core.graph_pieces(ctx, Data(links).matrix())
+        with pytest.raises(ValueError, match="symmetrically"):
+            _core.order_elimination(ctx, Data(links).matrix())
+    assert partition(pieces) == partition(connected_components(links, directed=False)[1])
 
 
 @pytest.mark.filterwarnings("ignore:The graph is not fully connected")

@@ -17,6 +17,9 @@ cdef extern from "gunjip/affinity.h" nogil:
                                       gj_affinity_result *)
     gj_status gj_chebyshev_filter(gj_context *, const gj_matrix *, double, double, int64_t,
                                   double *, int64_t)
+    gj_status gj_graph_pieces(gj_context *, const gj_matrix *, int64_t *)
+    gj_status gj_graph_band(gj_context *, const gj_matrix *, double *)
+    gj_status gj_order_elimination(gj_context *, const gj_matrix *, int64_t *)
 
 
 def affinity_propagation(Context ctx not None, Matrix table not None, preferences not None,
@@ -46,3 +49,33 @@ def chebyshev_filter(Context ctx not None, Matrix a not None, double low, double
     with nogil:
         status = gj_chebyshev_filter(ctx.handle, &a.view, low, high, degree, values, width)
     ctx.check(status)
+
+
+ctypedef gj_status (*vertex_writer)(gj_context *, const gj_matrix *, int64_t *) noexcept nogil
+
+
+cdef of_vertices(Context ctx, Matrix a, vertex_writer write):
+    found = np.empty(a.view.rows, np.int64)
+    cdef int64_t *out = out_longs(found, a.view.rows)
+    cdef gj_status status
+    with nogil:
+        status = write(ctx.handle, &a.view, out)
+    ctx.check(status)
+    return found
+
+
+def graph_pieces(Context ctx not None, Matrix a not None):
+    return of_vertices(ctx, a, gj_graph_pieces)
+
+
+def order_elimination(Context ctx not None, Matrix a not None):
+    return of_vertices(ctx, a, gj_order_elimination)
+
+
+def graph_band(Context ctx not None, Matrix a not None):
+    cdef double band = 0
+    cdef gj_status status
+    with nogil:
+        status = gj_graph_band(ctx.handle, &a.view, &band)
+    ctx.check(status)
+    return band

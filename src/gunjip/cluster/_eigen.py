@@ -7,12 +7,11 @@ where the gaps are tiny and factoring is cheap, by solving with the Laplacian.
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, sparse
-from scipy.sparse import csgraph
 from scipy.sparse.linalg import splu
 
 from gunjip import _core
@@ -21,9 +20,29 @@ from gunjip._base.inputs import Data
 from gunjip._base.waiting import interruptible, row_runs
 
 Block = NDArray[np.float64]
+_T = TypeVar("_T")
 _SHIFT = 1e-10  # keeps the Laplacian definite
 _MOST_ROUNDS = 300
 _PANEL = 256
+
+
+def on_graph(function: Callable[..., _T], affinities: Any) -> Callable[..., _T]:
+    """For a few of SciPy's passes over sparse affinities. Dense ones go by runs of rows."""
+    return interruptible(function, 200 * affinities.nnz if sparse.issparse(affinities) else 0)
+
+
+def scaled(affinities: Any, factors: Block) -> Any:
+    """A copy, with each entry multiplied by the factors of its row and its column."""
+    if sparse.issparse(affinities):
+        copy = sparse.csr_array(affinities, dtype=np.float64, copy=True)
+        copy.data *= factors.repeat(np.diff(copy.indptr))
+        copy.data *= factors[copy.indices]
+        return copy
+    table = np.empty(affinities.shape)
+    for run in row_runs(*table.shape):
+        np.multiply(affinities[run], factors[run, None], out=table[run])
+        table[run] *= factors
+    return table
 
 
 class _Operator:
@@ -34,7 +53,7 @@ class _Operator:
         self.is_sparse = sparse.issparse(affinities)
         self.matrix = affinities
         if self.is_sparse:
-            self.matrix = sparse.csr_array(affinities.multiply(self.scales).multiply(self.scales.T))
+            self.matrix = on_graph(scaled, affinities)(affinities, self.scales[:, 0])
             self.core = Data(self.matrix).matrix()
 
     def __call__(self, block: Block) -> Block:
@@ -57,36 +76,45 @@ class _Operator:
     def dense(self) -> Block:
         if self.is_sparse:
             return np.asarray(self.matrix.toarray())
-        scaled = np.empty((self.n, self.n))
-        for run in row_runs(self.n, self.n):
-            np.multiply(self.matrix[run], self.scales[run], out=scaled[run])
-            scaled[run] *= self.scales.T
-        return scaled
+        return np.asarray(scaled(self.matrix, self.scales[:, 0]))
 
     def products_before_factoring(self) -> float:
         """A graph's factor stays sparse if it has small separators, as a planar one does."""
         if not self.is_sparse:
             return 20 + self.n / 60
-        places = np.argsort(csgraph.reverse_cuthill_mckee(self.matrix, symmetric_mode=True))
-        entries = self.matrix.tocoo()
-        band = np.abs(places[entries.row] - places[entries.col]).mean()
-        return 400 if band**2 < 10 * self.n else math.inf
+        return 400 if _core.graph_band(self.ctx, self.core) ** 2 < 10 * self.n else math.inf
+
+    def _sparse_solver(self) -> Callable[[Block], Block]:
+        """SuperLU holds the GIL while it orders the vertices, so the core does that for it."""
+        pattern = on_graph(lambda a: Data(a + a.T).matrix(), self.matrix)(self.matrix)
+        order = _core.order_elimination(self.ctx, pattern)
+        # A sparse step takes as long as many dense ones.
+        factor = interruptible(_factor_in_order, 1e4 * self.matrix.nnz)(self.matrix, order)
+
+        def solve(block: Block) -> Block:
+            solved = np.empty_like(block)
+            solved[order] = factor.solve(block[order])
+            return solved
+
+        return interruptible(solve, 50 * factor.nnz)
 
     def solver(self) -> Callable[[Block], Block]:
         if self.is_sparse:
-            laplacian = sparse.csc_array((1 + _SHIFT) * sparse.identity(self.n) - self.matrix)
-            # A sparse step takes as long as many dense ones.
-            factor = interruptible(splu, 1e4 * laplacian.nnz)(
-                laplacian, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
-            )
-            return lambda block: interruptible(factor.solve, 50 * factor.nnz)(block)
+            return self._sparse_solver()
         self.ctx.require_memory(
             8 * self.n**2, "Factoring the affinities", "use affinity='nearest_neighbors'"
         )
         laplacian = self.dense()
-        laplacian.flat[:: self.n + 1] = -1 - _SHIFT
+        laplacian.flat[:: self.n + 1] -= 1 + _SHIFT
         interruptible(_factor_negated, self.n**3 / 3)(laplacian)
         return lambda block: linalg.cho_solve((laplacian.T, False), block, check_finite=False)
+
+
+def _factor_in_order(matrix: Any, order: NDArray[np.int64]) -> Any:
+    laplacian = sparse.csc_array(
+        (1 + _SHIFT) * sparse.identity(len(order)) - matrix[order][:, order]
+    )
+    return splu(laplacian, "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True})
 
 
 def _factor_negated(table: Block) -> None:

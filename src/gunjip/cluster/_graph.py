@@ -5,11 +5,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.sparse import csgraph
 
 from gunjip import _core
+from gunjip._base import runtime
+from gunjip._base.inputs import Data
 from gunjip._base.waiting import interruptible
-from gunjip.cluster._eigen import leading_vectors
+from gunjip.cluster._eigen import leading_vectors, on_graph
 
 
 class Graph:
@@ -56,7 +57,8 @@ class Graph:
 
     def _find_pieces(self) -> NDArray[Any]:
         if sparse.issparse(self.matrix):
-            return np.asarray(csgraph.connected_components(self.matrix, directed=False)[1])
+            with runtime.context(1) as ctx:
+                return _core.graph_pieces(ctx, Data(self.matrix).matrix())
         pieces, waiting, count = np.zeros(len(self.kept), int), np.arange(len(self.kept)), 0
         while len(waiting):
             reached, waiting = [waiting[0]], waiting[1:]
@@ -92,7 +94,8 @@ class Graph:
         n, count = len(labels), labels.max() + 1
         members = sparse.csr_array((np.ones(n), labels, np.arange(n + 1)), shape=(n, count))
         if sparse.issparse(self.matrix):
-            return np.asarray((members.T @ (self.matrix @ members)).toarray())
+            summed = on_graph(lambda: members.T @ (self.matrix @ members), self.matrix)()
+            return np.asarray(summed.toarray())
         times = interruptible(np.matmul, 2 * n * n * int(count))
         return np.asarray(members.T @ times(self.matrix, members.toarray()))
 

@@ -11,7 +11,7 @@ from gunjip._base import blas, rules, runtime
 from gunjip._base.errors import warn
 from gunjip._base.inputs import Data, check_enough_rows, is_sparse
 from gunjip._base.roles import Clusterer
-from gunjip._base.waiting import row_runs
+from gunjip._base.waiting import interruptible, row_runs
 from gunjip.cluster import _rounding
 from gunjip.cluster._centroids import plain_kmeans, warn_if_unfilled
 from gunjip.cluster._kernels import DECAYING, KERNELS, decayed, gap_table, kernel_runs
@@ -212,15 +212,16 @@ class SpectralClustering(Clusterer):
             rule |= {"rows": None, "items": search._items, "space": search._space}
         if self.affinity in _GRAPHS:
             graph = search.kneighbors_graph(rows, min(self.n_neighbors, n))
-            return ((graph + graph.T) / 2).tocsr(), rule
+            return interruptible(_symmetrized, 200 * graph.nnz)(graph).tocsr(), rule
         if self.affinity == "precomputed":
             if data.n_cols != n:
                 raise ValueError(
                     f"Precomputed affinities must be square, not {n} by {data.n_cols}."
                 )
-            if not _is_symmetric(rows, data.is_sparse):
+            steps = 200 * rows.size
+            if not interruptible(_is_symmetric, steps)(rows, data.is_sparse):
                 warn("The affinities are not symmetric, so each pair's mean is used.", UserWarning)
-                rows = (rows + rows.T) / 2
+                rows = interruptible(_symmetrized, steps)(rows)
             return rows, rule
         is_auto = isinstance(self.gamma, str)
         if self.affinity in DECAYING:
@@ -277,13 +278,16 @@ class SpectralClustering(Clusterer):
 
     def _cut(self, ctx: _core.Context, affinities: Any, **strays: float) -> Labels:
         """-1 for the vertices that the graph ties to no cluster."""
+        from gunjip.cluster._eigen import on_graph
         from gunjip.cluster._graph import Graph
 
         borrowed = self.affinity == "precomputed"
         # The core multiplies by a sparse graph, and what is left for the BLAS is narrow.
         narrow = self.n_clusters <= 64 and (is_sparse(affinities) or affinities.shape[0] <= 500)
         with (
-            Graph(affinities, borrowed=borrowed, least=self.n_clusters, **strays) as graph,
+            on_graph(Graph, affinities)(
+                affinities, borrowed=borrowed, least=self.n_clusters, **strays
+            ) as graph,
             blas.one_thread(narrow),
         ):
             k, pieces = self.n_clusters, int(graph.pieces.max()) + 1
@@ -355,6 +359,10 @@ class SpectralClustering(Clusterer):
             return np.asarray((table @ members).argmax(axis=1))
         runs = kernel_runs(table, rows, affinity, self._rule["params"], self.n_jobs)
         return np.concatenate([(part @ members).argmax(axis=1) for _, part in runs])
+
+
+def _symmetrized(table: Any) -> Any:
+    return (table + table.T) / 2
 
 
 def _is_symmetric(table: Any, is_sparse: bool) -> bool:

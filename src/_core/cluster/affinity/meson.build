@@ -1,4 +1,6 @@
 core_sources += files(
+  'elimination.c',
   'exemplars.c',
+  'pieces.c',
   'propagation.c',
 )
