@@ -162,6 +162,69 @@ def test_a_column_as_weights():
     assert_allclose(model.cluster_centers_[0], np.average(X[100:], 0, np.arange(100, 300) % 3))
 
 
+@pytest.fixture
+def parquet(tmp_path):
+    """Small files of many columns, which the optimiser fuses by how few of those are read."""
+    others = {"w": np.arange(300) % 3, "key": np.arange(300) * 7 % 300} | dict.fromkeys("uvxyz", 0)
+    dd.from_pandas(TABLE.assign(**others), npartitions=12).to_parquet(tmp_path)
+    return dd.read_parquet(tmp_path)
+
+
+def weighted_mean(rows, weights):
+    return gunjip.dask.KMeans(1).fit(rows, sample_weight=weights).cluster_centers_[0]
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("dtype", [int, "Int64"])
+def test_a_column_of_parquet_as_weights_or_labels(parquet, dtype):
+    rows, column, values = parquet[list("abc")], parquet.w.astype(dtype), np.arange(300) % 3
+    assert_allclose(weighted_mean(rows, column), np.average(X, 0, values))
+    assert_allclose(
+        gunjip.dask.GaussianMixture(3, init_params=column, tol=1e9).fit(rows).means_,
+        gunjip.GaussianMixture(3, init_params=values, tol=1e9).fit(X).means_,
+    )
+
+
+def test_weights_must_come_in_the_order_of_the_rows(parquet):
+    shuffled, expected = parquet.shuffle("key"), np.average(X, 0, np.arange(300) % 3)
+    for frame in (shuffled, parquet.merge(parquet[["key"]], on="key", broadcast=False)):
+        with pytest.raises(ValueError, match="X and sample_weight would not match"):
+            weighted_mean(frame[list("abc")], frame.w)
+    for frame in (shuffled.persist(), parquet.shuffle("key", shuffle_method="tasks")):
+        assert_allclose(weighted_mean(frame[list("abc")], frame.w), expected)
+    assert_allclose(weighted_mean(shuffled[list("abc")], 2), X.mean(axis=0))
+
+
+def test_weights_that_are_one_lazy_value_or_masked():
+    frame, values = dd.from_pandas(TABLE, npartitions=3), np.arange(300.0)
+    for scalar in (frame.a.max(), da.ones(5).sum()):
+        assert_allclose(weighted_mean(frame, scalar), X.mean(axis=0))
+    assert_allclose(weighted_mean(frame, dask.delayed(values)), np.average(X, 0, values))
+    with pytest.raises(ValueError, match=r"sample_weight.* entry 150"):
+        weighted_mean(frame, np.ma.masked_equal(values, 150))
+
+
+@pytest.mark.parametrize("width", [2, 4])
+def test_columns_of_unknown_number(width):
+    wide = da.from_array(np.c_[X, np.ones(300)], (70, width))
+    rows = wide[:, wide.std(axis=0) > 0]
+    assert partition(make("KMeans").fit_predict(rows).compute()) == result(make("KMeans").fit(X), X)
+    assert np.isnan(rows.shape[1])
+
+
+def test_a_collection_without_parts_is_refused():
+    class Labelled:
+        """As an xarray is."""
+
+        ndim = 2
+
+        def __dask_graph__(self):
+            return {}
+
+    with pytest.raises(TypeError, match="Pass the Dask array that it wraps"):
+        make("KMeans").fit(Labelled())
+
+
 @pytest.mark.parametrize(("memory", "reads"), [(1e9, 2), (1e3, 7)])
 def test_blocks_are_kept_only_if_they_fit(memory, reads, monkeypatch):
     monkeypatch.setattr(_graph, "MEMORY_LIMIT", memory)
@@ -226,6 +289,17 @@ def test_apply_on_strings():
     model = gunjip.DBSCAN(eps=1, min_samples=2, metric="levenshtein").fit(words)
     for rows in (da.from_array(words, 4), dd.from_pandas(pd.Series(words), npartitions=2)):
         assert_array_equal(gunjip.dask.apply(model, "predict", rows).compute(), model.labels_)
+
+
+def test_apply_with_a_model_that_knows_only_some_values():
+    sizes = pd.Categorical(list("SSLLML"), list("SML"), ordered=True)
+    table, words = pd.DataFrame({"x": np.arange(6.0), "size": sizes}), ["ab", "ac", "xy", "xz"]
+    model, frame = gunjip.KMedoids(2, metric="gower").fit(table), dd.from_pandas(table, 3)
+    lazy = gunjip.dask.apply(model, "predict", frame[frame.x >= 2])
+    assert_array_equal(lazy.compute(), model.labels_[2:])
+    model = gunjip.DBSCAN(0.5, min_samples=2, metric="hamming").fit(words)
+    lazy = gunjip.dask.apply(model, "predict", da.from_array(np.array(words), 3))
+    assert_array_equal(lazy.compute(), [0, 0, 1, 1])
 
 
 def test_apply_is_lazy_and_keeps_the_model_as_it_was():

@@ -105,6 +105,13 @@ def test_dbscan_and_apply_on_parquet(tmp_path):
     assert_array_equal(model.predict(frame).compute(), local.labels_)
 
 
+def test_weights_are_refused_after_a_shuffle_between_workers():
+    frame = dd.from_pandas(pd.DataFrame(X, columns=list("abc")).assign(w=TRUTH), npartitions=4)
+    for mixed in (frame.shuffle("a"), frame.merge(frame[["a"]], on="a", broadcast=False)):
+        with pytest.raises(ValueError, match="would not match"):
+            gunjip.dask.PCA(1).fit(mixed[["b", "c"]], sample_weight=mixed.w)
+
+
 def test_a_nan_in_one_block(chopped):
     with pytest.raises(ValueError, match="X contains NaN at row 4321, column 2"):
         gunjip.dask.KMeans().fit(chopped(np.where(X[4321, 2] == X, np.nan, X)))

@@ -2,6 +2,7 @@
 
 import copy
 import uuid
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -9,8 +10,9 @@ import dask
 import dask.array as da
 import numpy as np
 
+from gunjip._base.errors import NotFittedError
 from gunjip.dask._blocks import renumbered
-from gunjip.dask._graph import check_collection, on_one_thread, whole_rows
+from gunjip.dask._graph import Graph, check_collection, on_one_thread, task, whole_rows
 
 ROW_METHODS = (
     "predict",
@@ -60,10 +62,33 @@ def _made_up_row(X: Any) -> Any:
     return row
 
 
+def _first_row(part: Any) -> Any:
+    return getattr(part, "iloc", part)[:1]
+
+
+def _trial(function: Callable[[Any], Any], X: Any) -> tuple[Any, Any]:
+    """A row and its result, which shows the type of the rest. A model that cannot serve fails here.
+
+    A model may know only certain categories, and then a row of the collection is computed.
+    """
+    row = _made_up_row(X)
+    try:
+        return row, function(row)
+    except (ValueError, TypeError) as error:
+        if isinstance(error, NotFittedError) or np.asarray(row).dtype.kind in "biuf":
+            raise
+        graph = Graph(X)
+        rows = (graph.run([task(_first_row, key)])[0] for key in graph.add(X))
+        if (row := next(filter(len, rows), None)) is None:
+            raise
+    return row, function(row)
+
+
 def apply(model: Any, method: str, X: Any) -> Any:
     """Lazily call a method of any fitted model on each part of a Dask collection.
 
-    The model is copied as it is now, and is sent to each worker once.
+    The model is copied as it is now, and is sent to each worker once. If it knows only certain
+    categories or strings, the first part of `X` is computed at once, to learn the result's type.
 
     Parameters
     ----------
@@ -91,9 +116,8 @@ def apply(model: Any, method: str, X: Any) -> Any:
     model = copy.deepcopy(model)
     X = whole_rows(X)
 
-    # A made-up row shows the result's type, and a model that cannot serve fails before any work.
-    row = _made_up_row(X)
-    result = np.asarray(getattr(model, method)(row))
+    row, result = _trial(getattr(model, method), X)
+    result = np.asarray(result)
     if result.ndim not in (1, 2) or len(result) != 1:
         raise ValueError(f"{type(model).__name__}.{method} does not give a result for each row.")
     name = f"{method}-{uuid.uuid4().hex}"

@@ -16,7 +16,7 @@ from gunjip import _core
 from gunjip._base import runtime
 from gunjip._base.inputs import Data, check_shape
 from gunjip._base.weights import are_counts, checked_weights, row_weights
-from gunjip.dask._graph import Graph, check_collection, task
+from gunjip.dask._graph import Graph, check_collection, may_reorder, sized_array, task, whole_rows
 
 T = TypeVar("T")
 Doubles = NDArray[np.float64]
@@ -141,6 +141,7 @@ class Blocks:
         check_collection(X)
         if X.ndim != 2:
             check_shape(X.shape if isinstance(X, da.Array) else (len(X),), "X")
+        self._source = X = whole_rows(X)
         self.graph = Graph(X)
         keys = self.graph.add(X)
         surveys = self.graph.run([task(partial(_survey, allows_nan=allows_nan), k) for k in keys])
@@ -169,13 +170,20 @@ class Blocks:
 
     def _aligned(self, values: Any, name: str, most_dimensions: int) -> list[Any]:
         """References to parts of `values`, however it was divided, that match the blocks."""
+        if is_dask_collection(values) and not getattr(type(values), "ndim", None):
+            values = values.compute()
         if not is_dask_collection(values):
-            values = np.asarray(values)
-            values = da.from_array(values, -1) if values.ndim else da.full(self.n_rows, values)
-        elif not isinstance(values, da.Array):
-            values = values.to_dask_array(lengths=True)
-        elif math.isnan(values.size):
-            values = values.copy().compute_chunk_sizes()
+            values = np.asanyarray(values)
+            values = da.from_array(values, -1)
+        if not values.ndim:
+            values = da.full(self.n_rows, np.asarray(values))
+        elif may_reorder(self._source) or may_reorder(values):
+            raise ValueError(
+                "After a shuffle or a join, rows can come in another order each time, so X and "
+                f"{name} would not match. Persist the data frame before taking them from it, or "
+                "shuffle with shuffle_method='tasks'."
+            )
+        values = sized_array(values)
         if not 1 <= values.ndim <= most_dimensions or len(values) != self.n_rows:
             raise ValueError(f"{name} has shape {values.shape}, but X has {self.n_rows} rows.")
         return self.graph.add(values.rechunk({0: self.sizes}))

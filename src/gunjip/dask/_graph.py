@@ -1,10 +1,12 @@
 """Running a function on every part of a collection, on whichever scheduler Dask has chosen."""
 
 import functools
+import math
 import uuid
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+import dask
 import dask.array as da
 import numpy as np
 from dask.base import get_scheduler, is_dask_collection
@@ -12,6 +14,7 @@ from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.system import CPU_COUNT
 from dask.task_spec import DataNode, Task, TaskRef
+from dask.utils import key_split
 from distributed import Client
 from distributed.system import MEMORY_LIMIT
 
@@ -50,13 +53,49 @@ def task(function: Callable[..., Any], *inputs: Any) -> Any:
 
 
 def check_collection(X: Any) -> None:
-    if not (is_dask_collection(X) and hasattr(type(X), "ndim")):
+    if not (is_dask_collection(X) and getattr(type(X), "ndim", None) and X.ndim):
         raise TypeError(f"X must be a Dask array or data frame, not {type(X).__name__}.")
+    if not hasattr(type(X), "to_delayed"):
+        raise TypeError(
+            f"A {type(X).__module__}.{type(X).__name__} cannot be read by parts. Pass the Dask "
+            "array that it wraps, and leave Dask's array.query-planning off."
+        )
 
 
 def whole_rows(X: Any) -> Any:
-    """The collection with no row split between parts."""
-    return X.rechunk(dict.fromkeys(range(1, X.ndim), -1)) if isinstance(X, da.Array) else X
+    """The collection with no row split between parts. Rows of unknown width are measured."""
+    if not isinstance(X, da.Array):
+        return X
+    if math.isnan(sum(X.shape[1:])):
+        X = X.copy().compute_chunk_sizes()
+    return X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
+
+
+def sized_array(values: Any) -> Any:
+    """A collection as an array whose chunks are known.
+
+    A frame's `to_dask_array` counts the partitions before the optimiser has fused small files.
+    """
+    if isinstance(values, da.Array):
+        return values.copy().compute_chunk_sizes() if math.isnan(values.size) else values
+    parts = values.to_delayed()
+    rest = (len(values.columns),) if values.ndim == 2 else ()
+    lengths = dask.compute(*map(dask.delayed(len), parts))
+    return da.concatenate(
+        [
+            da.from_delayed(dask.delayed(np.asarray)(part), (length, *rest), float)
+            for part, length in zip(parts, lengths, strict=True)
+        ]
+    )
+
+
+def may_reorder(X: Any) -> bool:
+    """Whether a frame shuffles on disk or between workers. Both gather a partition's rows behind a
+    barrier task, in the order of their arrival."""
+    if isinstance(X, da.Array):
+        return False
+    keys = X.to_delayed()[0].dask
+    return any(key_split(key) in ("barrier", "shuffle-barrier") for key in keys)
 
 
 def _fold(merge: Callable[[T, T], T], *parts: T) -> T:
