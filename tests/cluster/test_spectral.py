@@ -174,3 +174,71 @@ def test_stray_rows_do_not_take_a_cluster(strays):
 def test_a_small_cluster_stays_where_the_rest_do_not_fall_apart(size):
     X, y = gunjip.make_blobs([600, 600, size], centers=[[0, 0], [10, 0], [5, 12]], random_state=0)
     assert partition(SpectralClustering(3, random_state=0).fit(X).labels_) == partition(y)
+
+
+def counts(n, most=3):
+    return np.random.default_rng(1).integers(most + 1, size=n)
+
+
+@pytest.mark.parametrize("name", ["planar", "network", "wide kernel", "narrow kernel"])
+def test_a_weighted_graph_has_the_modes_of_its_copies(name):
+    affinities = graphs()[name]
+    if name == "planar":
+        affinities = affinities + 0.7 * sparse.identity(900)
+    weights = counts(900, 2) + (name == "planar")
+    copies = np.arange(900).repeat(weights)
+    options = {"borrowed": True, "least": 5}
+    with (
+        Graph(affinities, weights=1.0 * weights, **options) as weighted,
+        Graph(affinities[copies][:, copies], **options) as repeated,
+        _core.Context(2) as ctx,
+    ):
+        found, expected = (
+            graph.embed(ctx, 5, tol=1e-7, seed=0, semidefinite="kernel" in name)[:, :5]
+            for graph in (weighted, repeated)
+        )
+    assert_allclose(abs(found.repeat(weights[weighted.kept], axis=0)), abs(expected), atol=1e-4)
+
+
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+@pytest.mark.parametrize("affinity", ["rbf", "laplacian", "poly", "chi2"])
+def test_weights_act_as_repeated_rows(rounding, affinity):
+    X = gunjip.make_blobs(240, centers=[[5, 5], [9, 5]], random_state=0)[0]
+    weights = counts(240) * (1 + 2 * (X[:, 0] > 8))
+    weighted, repeated = (
+        SpectralClustering(
+            2, affinity=affinity, assign_labels=rounding, eigen_tol=0, random_state=0
+        )
+        for _ in range(2)
+    )
+    weighted.fit(X, sample_weight=weights)
+    repeated.fit(X.repeat(weights, axis=0))
+    assert weighted.gamma_ == repeated.gamma_
+    assert partition(weighted.labels_.repeat(weights)) == partition(repeated.labels_)
+    assert partition(weighted.predict(X + 0.3)) == partition(repeated.predict(X + 0.3))
+    assert_array_equal(weighted.labels_[weights == 0], weighted.predict(X[weights == 0]))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("unit", [1e-100, 1, 1e100])
+def test_weights_of_any_size_on_a_network(form, unit):
+    links, truth = communities(600, 4, 0.4, 0.002)
+    weights = unit * counts(600) * np.where(np.arange(600) % 7, 1, 1e-14)
+    model = SpectralClustering(4, affinity="precomputed", random_state=0)
+    assert partition(model.fit_predict(form(links), sample_weight=weights)) == partition(truth)
+    assert_array_equal(model.predict(form(links)), model.labels_)
+
+
+def test_a_saved_model_leaves_out_rows_of_no_weight(tmp_path):
+    X = gunjip.make_moons(200, noise=0.05, random_state=0)[0]
+    model = SpectralClustering(2, random_state=0).fit(X, sample_weight=counts(200))
+    gunjip.save(model, tmp_path / "model")
+    assert_array_equal(gunjip.NativeModel(tmp_path / "model").predict(X), model.labels_)
+
+
+def test_weights_that_cannot_be_honoured_are_refused():
+    X = np.random.default_rng(0).random((30, 2))
+    with pytest.raises(ValueError, match="takes no sample_weight"):
+        SpectralClustering(2, affinity="nearest_neighbors").fit(X, sample_weight=counts(30))
+    with pytest.raises(ValueError, match="positive for 2 rows, fewer than n_clusters=3"):
+        SpectralClustering(3).fit(X, sample_weight=np.arange(30) < 2)

@@ -39,6 +39,16 @@ def are_counts(weights: NDArray[np.float64]) -> bool:
     return bool((weights == np.round(weights)).all())
 
 
+def weighted_median(values: NDArray[np.float64], weights: NDArray[np.float64] | None) -> float:
+    """For positive counts, NumPy's median of the repeated values."""
+    if weights is None:
+        return float(np.median(values))
+    order = values.argsort()
+    ends = weights[order].cumsum()
+    middle = [ends.searchsorted(ends[-1] / 2, "left"), ends.searchsorted(ends[-1] / 2, "right")]
+    return float(values[order[middle]].mean())
+
+
 def rows_at(weights: Any, fractions: NDArray[np.float64]) -> NDArray[np.intp]:
     """The rows that lie at these fractions of the total weight. Uniform ones draw by weight."""
     ends = np.cumsum(weights)

@@ -54,6 +54,7 @@ def plain_kmeans(
     metric: str = "euclidean",
     n_init: int = 1,
     max_iter: int = 300,
+    weights: NDArray[np.float64] | None = None,
 ) -> tuple[NDArray[np.float64], NDArray[np.int32], float, int, int]:
     """As a step of another method: from k-means++, and without repairs."""
     options = _core.KMeansOptions(
@@ -66,7 +67,7 @@ def plain_kmeans(
         refine=False,
         seed=seed,
     )
-    return _core.kmeans_fit(ctx, rows, None, options)
+    return _core.kmeans_fit(ctx, rows, weights, options)
 
 
 def distances_to(

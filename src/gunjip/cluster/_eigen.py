@@ -140,10 +140,12 @@ def leading_vectors(
     floor: float,
     tol: float,
     seed: int,
+    shares: Block | None,
 ) -> Block:
     """`count` orthonormal vectors beyond those `known`, whose eigenvalue is 1, then rough ones.
 
     No eigenvalue is below `floor`. A residual must be within `tol` of the last one's gap from 1.
+    A vertex's entries shrink with the root of its share of the weight, and so must their noise.
     """
     operator = _Operator(ctx, affinities, degrees)
     n, width = operator.n, 8 * math.ceil((count * 1.25 + 5) / 8)
@@ -154,7 +156,12 @@ def leading_vectors(
     ctx.require_memory(
         48 * n * width, f"A block of {width} eigenvectors", "ask for fewer clusters, or use KMeans"
     )
-    block = operator(np.random.default_rng(seed).standard_normal((n, width)))
+    block, generator = np.empty((n, width)), np.random.default_rng(seed)
+    for run in row_runs(n, width):
+        generator.standard_normal(out=block[run])
+        if shares is not None:
+            block[run] *= np.sqrt(shares[run, None])
+    block = operator(block)
     products, solve, allowed = 0, None, None
     for _ in range(_MOST_ROUNDS):
         for _ in range(2):

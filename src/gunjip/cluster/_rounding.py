@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gunjip._base.weights import rows_at
+
 
 def _nearest_rotation(matrix: NDArray[Any]) -> tuple[NDArray[Any], float]:
     left, values, right = np.linalg.svd(matrix, full_matrices=False)
@@ -19,11 +21,20 @@ def by_pivots(embedding: NDArray[Any], k: int) -> NDArray[np.intp]:
     return np.asarray(np.abs(embedding @ _nearest_rotation(embedding[pivots].T)[0]).argmax(axis=1))
 
 
-def by_rotation(embedding: NDArray[Any], k: int, seed: int) -> NDArray[np.intp]:
+def by_rotation(
+    embedding: NDArray[Any], k: int, seed: int, weights: NDArray[np.float64] | None
+) -> NDArray[np.intp]:
     """Alternate between the nearest partition and the nearest rotation (Yu and Shi, 2003)."""
-    rows = embedding / np.linalg.norm(embedding, axis=0)
+    shares = np.ones((len(embedding), 1)) if weights is None else weights[:, None] / weights.max()
+    rows = embedding / np.linalg.norm(embedding * np.sqrt(shares), axis=0)
     rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-300)
-    chosen, overlap = [np.random.default_rng(seed).integers(len(rows))], np.zeros(len(rows))
+    generator = np.random.default_rng(seed)
+    first = (
+        generator.integers(len(rows))
+        if weights is None
+        else rows_at(weights, generator.random(1))[0]
+    )
+    chosen, overlap, weighted = [first], np.zeros(len(rows)), rows * shares
     while len(chosen) < k:
         overlap += np.abs(rows @ rows[chosen[-1]])
         chosen.append(overlap.argmin())
@@ -31,7 +42,7 @@ def by_rotation(embedding: NDArray[Any], k: int, seed: int) -> NDArray[np.intp]:
     for _ in range(100):
         labels: NDArray[np.intp] = (rows @ axes).argmax(axis=1)
         axes, fit = _nearest_rotation(
-            np.array([np.bincount(labels, column, k) for column in rows.T])
+            np.array([np.bincount(labels, column, k) for column in weighted.T])
         )
         if fit <= best * (1 + 1e-12):
             break

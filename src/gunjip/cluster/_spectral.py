@@ -12,6 +12,7 @@ from gunjip._base.errors import warn
 from gunjip._base.inputs import Data, check_enough_rows, is_sparse
 from gunjip._base.roles import Clusterer
 from gunjip._base.waiting import interruptible, row_runs
+from gunjip._base.weights import checked_weights
 from gunjip.cluster import _rounding
 from gunjip.cluster._centroids import plain_kmeans, warn_if_unfilled
 from gunjip.cluster._kernels import DECAYING, KERNELS, decayed, gap_table, kernel_runs
@@ -19,6 +20,7 @@ from gunjip.cluster._spanning import MSTClustering
 from gunjip.neighbors._nearest import NearestNeighbors
 
 Labels = NDArray[np.int64]
+Weights = NDArray[np.float64] | None
 _GRAPHS = ("nearest_neighbors", "precomputed_nearest_neighbors")
 _BY_DISTANCE = (*_GRAPHS, *DECAYING)
 # Of two cuts that are closer than this, the weaker is no likelier to be right.
@@ -29,16 +31,28 @@ _STRAY_DEGREES = (0.05, 0.2)  # of the median
 _FEW_ROWS = 2000
 
 
-def _has_speck(labels: Labels) -> bool:
-    sizes = np.bincount(labels[labels >= 0])
+def _sizes(labels: Labels, weights: Weights) -> NDArray[Any]:
+    placed = labels >= 0
+    return np.bincount(labels[placed], None if weights is None else weights[placed])
+
+
+def _has_speck(labels: Labels, weights: Weights) -> bool:
+    sizes = _sizes(labels, weights)
     return bool(sizes.min() < sizes.mean() / 20)
+
+
+def _members(labels: Labels, weights: Weights) -> NDArray[np.float64]:
+    """A column for each cluster, with which a product sums the affinities to its rows."""
+    shares = 1.0 if weights is None else weights[:, None] / weights.max()
+    return np.asarray(shares * (labels[:, None] == np.arange(labels.max() + 1)))
 
 
 class SpectralClustering(Clusterer):
     """Cut a graph of affinities where it is weakest, through its leading eigenvectors.
 
     It finds a few clusters of any shape, and communities in a network. "nearest_neighbors" and
-    sparse affinities need about linear memory; the others need up to 16 n**2 bytes.
+    sparse affinities need about linear memory; the others need up to 16 n**2 bytes, or 24 n**2 with
+    weights.
 
     Parameters
     ----------
@@ -161,14 +175,20 @@ class SpectralClustering(Clusterer):
         )
         return NearestNeighbors(metric=metric, n_jobs=self.n_jobs).fit(rows)
 
-    def _auto_gamma(self, gaps: NDArray[np.float64]) -> float:
+    def _auto_gamma(self, gaps: NDArray[np.float64], weights: Weights) -> float:
         """From the table of what the kernel decays with, without the later copies of any row."""
+        if weights is not None and not weights.all():
+            gaps, weights = gaps[np.ix_(weights > 0, weights > 0)], weights[weights > 0]
         distinct = np.flatnonzero(gaps.argmin(axis=1) == np.arange(len(gaps)))
         # Few rows could not have that many in their own cluster.
         k = min(self.n_neighbors, max(len(distinct) // (2 * self.n_clusters), 2), len(distinct))
         reaches = [np.partition(gaps[row, distinct], k - 1)[k - 1] for row in distinct]
         reach = float(np.quantile(reaches, 0.9) or 1)
-        if self.affinity == "rbf" and self.n_clusters > 1 and len(gaps) <= _FEW_ROWS:
+        count = len(gaps) if weights is None else np.ceil(weights).sum()
+        if self.affinity == "rbf" and self.n_clusters > 1 and count <= _FEW_ROWS:
+            if weights is not None:
+                copies = np.arange(len(gaps)).repeat(np.ceil(weights).astype(np.intp))
+                gaps = gaps[np.ix_(copies, copies)]
             reach = min(reach, self._clear_gap(gaps) / 2.5**2)
         return 1 / reach
 
@@ -185,30 +205,34 @@ class SpectralClustering(Clusterer):
             return np.inf
         return gap
 
-    def _require_memory(self, ctx: _core.Context, data: Data) -> None:
-        """For the affinities and a working copy, which may be a factor."""
-        n = data.n_rows
+    def _require_memory(self, ctx: _core.Context, data: Data, weights: Weights) -> None:
+        """For the affinities, any weighted copy, and a working copy, which may be a factor."""
+        n, cell = data.n_rows, 16 if weights is None else 24
         if self.affinity in _GRAPHS:
             size = 100 * n * min(self.n_neighbors, n)
             ctx.require_memory(size, "The graph of neighbours", "lower n_neighbors")
         elif self.affinity != "precomputed":
             advice = "use affinity='nearest_neighbors'"
-            ctx.require_memory(16 * n * n, "Cutting a table of all affinities", advice)
+            ctx.require_memory(cell * n * n, "Cutting a table of all affinities", advice)
         elif not data.is_sparse:
             advice = "pass only each row's largest affinities, as a sparse matrix"
-            ctx.require_memory(16 * n * data.n_cols, "Cutting a table of all affinities", advice)
+            ctx.require_memory(cell * n * data.n_cols, "Cutting a table of all affinities", advice)
 
-    def _affinities(self, ctx: _core.Context, data: Data) -> tuple[Any, dict[str, Any]]:
+    def _affinities(
+        self, ctx: _core.Context, data: Data, weights: Weights
+    ) -> tuple[Any, dict[str, Any]]:
         rows, n = data.array(), data.n_rows
         rule: dict[str, Any] = {
             "affinity": self.affinity,
             "rows": None if self.affinity == "precomputed" else rows,
             "params": {},
         }
-        self._require_memory(ctx, data)
+        if weights is not None:
+            rule["weights"] = weights.copy()
+        self._require_memory(ctx, data, weights)
         data.check_values(ctx)
         if self.affinity in _BY_DISTANCE:
-            search = self._search(rows)
+            search = self._search(rows if weights is None else rows[weights > 0])
             rule |= {"rows": None, "items": search._items, "space": search._space}
         if self.affinity in _GRAPHS:
             graph = search.kneighbors_graph(rows, min(self.n_neighbors, n))
@@ -226,7 +250,7 @@ class SpectralClustering(Clusterer):
         is_auto = isinstance(self.gamma, str)
         if self.affinity in DECAYING:
             gaps = gap_table(rows, rows, self.affinity, self.n_jobs)
-            gamma = self._auto_gamma(gaps) if is_auto else float(self.gamma)
+            gamma = self._auto_gamma(gaps, weights) if is_auto else float(self.gamma)
             return decayed(gaps, gamma), rule | {"params": {"gamma": gamma}}
         params = dict(self.kernel_params or {})
         if not callable(self.affinity):
@@ -237,11 +261,33 @@ class SpectralClustering(Clusterer):
             table[run] = part
         return table, rule | {"params": params}
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Cluster the rows of `X`, or the vertices whose affinities it holds."""
+    def _weights(self, sample_weight: Any, n_rows: int) -> Weights:
+        weights = checked_weights(sample_weight, n_rows)
+        if weights is None or (weights == 1).all():
+            return None
+        if self.affinity in _GRAPHS:
+            raise ValueError(
+                f"affinity={self.affinity!r} takes no sample_weight, since copies of a row would "
+                "tie for the places among its neighbours. Build the graph, and pass it with the "
+                "weights under affinity='precomputed'."
+            )
+        if (count := np.count_nonzero(weights)) < self.n_clusters:
+            raise ValueError(
+                f"sample_weight is positive for {count} rows, fewer than "
+                f"n_clusters={self.n_clusters}."
+            )
+        return weights
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of `X`, or the vertices whose affinities it holds.
+
+        A weight of 2 repeats a row; the affinity between copies is the row's own, on the diagonal.
+        The two graphs of neighbours take no weights.
+        """
         with self._fit_input(X) as data, self._context(fitting=True) as ctx:
             check_enough_rows(data.n_rows, self.n_clusters)
-            affinities, rule = self._affinities(ctx, data)
+            weights = self._weights(sample_weight, data.n_rows)
+            affinities, rule = self._affinities(ctx, data, weights)
             if (
                 self.affinity not in _BY_DISTANCE
                 and not 0 <= affinities.min() <= affinities.max() < np.inf
@@ -250,9 +296,16 @@ class SpectralClustering(Clusterer):
                     "Affinities must be finite and not negative, but go from "
                     f"{affinities.min()} to {affinities.max()}."
                 )
-            labels = self._cut_past_strays(ctx, affinities)
-            if (labels < 0).any():
-                labels[labels < 0] = self._attach(data.array(), labels)
+            labels = self._cut_past_strays(ctx, affinities, weights)
+            absent = np.zeros(data.n_rows, bool) if weights is None else weights == 0
+            if (loose := (labels < 0) & ~absent).any():
+                labels[loose] = self._attach(data.array(), labels, loose, weights)
+            if absent.any():
+                labels[absent] = (
+                    self._attach(data.array(), labels, absent, weights)
+                    if self.affinity in _BY_DISTANCE
+                    else (affinities[absent] @ _members(labels, weights)).argmax(axis=1)
+                )
         return self._set_fitted(
             data,
             labels_=labels,
@@ -261,22 +314,26 @@ class SpectralClustering(Clusterer):
             _rule=rule,
         )
 
-    def _cut_past_strays(self, ctx: _core.Context, affinities: Any) -> Labels:
+    def _cut_past_strays(self, ctx: _core.Context, affinities: Any, weights: Weights) -> Labels:
         """A kernel as narrow as the clusters can make a few stray rows the cheapest cut of all.
         They stay a cluster unless the other rows fall clearly apart without them."""
         from gunjip.cluster._graph import Graph
 
-        labels = self._cut(ctx, affinities)
+        labels = self._cut(ctx, affinities, weights)
         is_auto = self.refine and self.affinity in DECAYING and isinstance(self.gamma, str)
-        for weakest in _STRAY_DEGREES if is_auto and _has_speck(labels) else ():
-            other = self._cut(ctx, affinities, weakest=weakest)
-            with Graph(affinities, borrowed=False, least=self.n_clusters, weakest=weakest) as graph:
+        for weakest in _STRAY_DEGREES if is_auto and _has_speck(labels, weights) else ():
+            other = self._cut(ctx, affinities, weights, weakest=weakest)
+            with Graph(
+                affinities, borrowed=False, least=self.n_clusters, weakest=weakest, weights=weights
+            ) as graph:
                 cut = _rounding.normalized_cut(graph.links(other[graph.kept]))
-            if cut < _CLEAR_CUT and not _has_speck(other):
+            if cut < _CLEAR_CUT and not _has_speck(other, weights):
                 return other
         return labels
 
-    def _cut(self, ctx: _core.Context, affinities: Any, **strays: float) -> Labels:
+    def _cut(
+        self, ctx: _core.Context, affinities: Any, weights: Weights, **strays: float
+    ) -> Labels:
         """-1 for the vertices that the graph ties to no cluster."""
         from gunjip.cluster._eigen import on_graph
         from gunjip.cluster._graph import Graph
@@ -286,7 +343,7 @@ class SpectralClustering(Clusterer):
         narrow = self.n_clusters <= 64 and (is_sparse(affinities) or affinities.shape[0] <= 500)
         with (
             on_graph(Graph, affinities)(
-                affinities, borrowed=borrowed, least=self.n_clusters, **strays
+                affinities, borrowed=borrowed, least=self.n_clusters, weights=weights, **strays
             ) as graph,
             blas.one_thread(narrow),
         ):
@@ -313,9 +370,11 @@ class SpectralClustering(Clusterer):
             if self.assign_labels == "cluster_qr":
                 return graph.spread(_rounding.by_pivots(embedding, k))
             if self.assign_labels == "discretize":
-                return graph.spread(_rounding.by_rotation(embedding, k, seed))
+                return graph.spread(_rounding.by_rotation(embedding, k, seed, graph.weights))
             rows = Data(embedding).matrix()
-            _, labels, _, _, filled = plain_kmeans(ctx, rows, k, seed >> 1, n_init=self.n_init)
+            _, labels, _, _, filled = plain_kmeans(
+                ctx, rows, k, seed >> 1, n_init=self.n_init, weights=graph.weights
+            )
             warn_if_unfilled(filled, k)
             if self.refine and self.n_components is None and filled == k:
                 labels = self._refined(ctx, graph, modes, labels, seed >> 1)
@@ -325,20 +384,29 @@ class SpectralClustering(Clusterer):
         self, ctx: _core.Context, graph: Any, modes: NDArray[Any], labels: NDArray[Any], seed: int
     ) -> NDArray[Any]:
         """Along a long cluster, a mode may be slower than the one that parts it from the next."""
-        found = plain_kmeans(ctx, Data(modes).matrix(), modes.shape[1], seed, max_iter=20)[1]
+        found = plain_kmeans(
+            ctx, Data(modes).matrix(), modes.shape[1], seed, max_iter=20, weights=graph.weights
+        )[1]
         parts = (np.cumsum(np.bincount(found) > 0) - 1)[found]
         clusters, cut = _rounding.by_merging(graph.links(parts), self.n_clusters)
         is_weaker = cut < _CLEARLY_WEAKER * _rounding.normalized_cut(graph.links(labels))
         return clusters[parts] if is_weaker and clusters.max() == labels.max() else labels
 
-    def _attach(self, rows: Any, labels: Labels) -> Labels:
+    def _attach(
+        self, rows: Any, labels: Labels, loose: NDArray[np.bool_], weights: Weights
+    ) -> Labels:
         """To the nearest labelled row or, where there are no rows, to the largest cluster."""
-        placed, loose = np.flatnonzero(labels >= 0), np.flatnonzero(labels < 0)
         if self.affinity in ("precomputed", _GRAPHS[1]):
-            return np.full(len(loose), np.bincount(labels[placed]).argmax())
+            return np.full(loose.sum(), _sizes(labels, weights).argmax())
+        placed = np.flatnonzero(labels >= 0)
         return np.asarray(
             labels[placed[self._search(rows[placed]).kneighbors(rows[loose], 1, False)[:, 0]]]
         )
+
+    def _searched_labels(self) -> Labels:
+        """Of the rows that `predict` searches, which are those with weight."""
+        weights = self._rule.get("weights")
+        return np.asarray(self.labels_ if weights is None else self.labels_[weights > 0])
 
     def predict(self, X: Any) -> Labels:
         """The nearest fitted row's cluster or, where there is no distance, that of most affinity.
@@ -351,10 +419,10 @@ class SpectralClustering(Clusterer):
                 space = self._rule["space"]
                 index = self._rule["items"].index(ctx, space)
                 nearest = index.nearest(ctx, space.read(data).core, 1, None)[1]
-                return np.asarray(self.labels_[nearest[:, 0]])
+                return np.asarray(self._searched_labels()[nearest[:, 0]])
             data.check_values(ctx)
             table = data.array()
-        members = 1.0 * (self.labels_[:, None] == np.arange(self.labels_.max() + 1))
+        members = _members(self.labels_, self._rule.get("weights"))
         if rows is None:
             return np.asarray((table @ members).argmax(axis=1))
         runs = kernel_runs(table, rows, affinity, self._rule["params"], self.n_jobs)

@@ -158,7 +158,10 @@ def _(model: cluster.SpectralClustering) -> Plan:
     _check_labels(labels)
     affinity, params = rule["affinity"], rule["params"]
     if rule.get("items") is not None:
+        labels = model._searched_labels()
         return {"predict": {"op": "nearest", **_searched(rule["space"], rule["items"], labels)}}
+    if "weights" in rule:
+        raise OnlyInPython("it sums affinities under weights")
     order = np.argsort(labels, kind="stable")[np.count_nonzero(labels < 0) :]
     names, starts = np.unique(labels[order], return_index=True)
     sums = _best_column(order, greatest=True)
