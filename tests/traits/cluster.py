@@ -44,7 +44,11 @@ TRAITS = {
         other_defaults=("damping", "max_iter"), most_rows=500, in_linear_memory=None
     ),
     "SpectralClustering": Traits(
-        {"n_clusters": 4}, other_defaults=("gamma",), most_rows=1500, in_linear_memory=None
+        {"n_clusters": 4},
+        expected_failures=RANDOM_START,
+        other_defaults=("gamma",),
+        most_rows=1500,
+        in_linear_memory=None,
     ),
     "SelfOrganizingMap": Traits(
         {"grid": (2, 2)},
