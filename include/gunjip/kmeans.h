@@ -187,6 +187,9 @@ typedef struct {
     /** Optional: writes two centres to start from on the listed rows. Return false to cancel. */
     bool (*start)(void *user, const int64_t *rows, int64_t count, double *centers);
     void *user;
+    /** Without `start`: start from the best cut across a sample's main axis, not as kmeans.init
+     * says. */
+    bool along_axis;
 } gj_bisecting_options;
 
 /** A binary tree of 2 n_clusters - 1 nodes, in the order of their making. The caller owns the

@@ -116,8 +116,8 @@ static gj_status use_the_rest(gj_context *ctx)
     int32_t fitted[FEW], predicted[FEW];
     const gj_bisecting_model model = {5, expected, pairs, scores[0]};
     GJ_TRY(gj_bisecting_fit(ctx, &few.x, NULL,
-                            &(gj_bisecting_options){.kmeans = gj_kmeans_defaults(5)}, &model,
-                            fitted, &(gj_kmeans_summary){0}));
+                            &(gj_bisecting_options){gj_kmeans_defaults(5), .along_axis = true},
+                            &model, fitted, &(gj_kmeans_summary){0}));
     GJ_TRY(gj_bisecting_predict(ctx, &model, &few.x, predicted));
     CHECK(!memcmp(fitted, predicted, sizeof fitted));
     return GJ_OK;

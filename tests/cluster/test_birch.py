@@ -3,7 +3,9 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.cluster import hierarchy
+from scipy.spatial.distance import pdist
 from sklearn import cluster
 from sklearn.metrics import adjusted_rand_score
 from support import SHAPES, blobs, in_child, linux_only, partition
@@ -142,6 +144,29 @@ def test_bisecting_equals_scikit_learns_from_the_same_starts(strategy):
     assert_allclose([ours.inertia_, ours.score(Q)], [theirs.inertia_, theirs.score(Q)])
     assert hierarchy.is_valid_linkage(ours.linkage_) and hierarchy.is_monotonic(ours.linkage_)
     assert partition(ours.cut(4)) == partition(BisectingKMeans(4, **params).fit_predict(X))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("n", [100, 1000])
+def test_bisecting_by_default_cuts_through_fewer_blobs_than_from_random_rows(form, n):
+    cut = {"auto": 0, "random": 0}
+    for seed in range(200):
+        centers = np.random.default_rng(seed).uniform(-12, 12, (4 + seed % 7, 5))
+        if pdist(centers).min() < 9:
+            continue
+        X, y = make_blobs(n, centers=centers, random_state=seed)
+        for init in cut:
+            labels = BisectingKMeans(y.max() + 1, init=init, random_state=seed).fit_predict(form(X))
+            cut[init] += partition(labels) != partition(y)
+    assert cut["auto"] < 0.7 * cut["random"]
+
+
+@pytest.mark.parametrize("n", [60, 6000])
+def test_bisecting_finds_the_few_rows_that_have_weight(n):
+    X, weights = np.random.default_rng(0).normal(size=(n, 2)), np.zeros(n)
+    weights[[3, 30, 50]] = 1, 1e-12, 5
+    model = BisectingKMeans(3, random_state=0).fit(X, sample_weight=weights)
+    assert_allclose(model.cluster_centers_[model.labels_[weights > 0]], X[weights > 0])
 
 
 def test_bisecting_runs_out_of_distinct_rows_gracefully():

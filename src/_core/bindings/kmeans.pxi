@@ -35,6 +35,7 @@ cdef extern from "gunjip/kmeans.h" nogil:
         c_bool by_size
         c_bool (*start)(void *, const int64_t *, int64_t, double *) noexcept nogil
         void *user
+        c_bool along_axis
     ctypedef struct gj_bisecting_model:
         int64_t n_clusters
         double *centers
@@ -185,7 +186,7 @@ cdef c_bool start_bisection(void *user, const int64_t *rows, int64_t count,
 
 
 def bisecting_fit(Context ctx not None, Matrix x not None, weights, KMeansOptions kmeans not None,
-                  bint by_size, start):
+                  bint by_size, bint along_axis, start):
     """`start`, unless None, takes row numbers and gives two centres as a flat array."""
     cdef int64_t nodes = 2 * kmeans.view.n_clusters - 1
     centers, scores = np.empty((nodes, x.view.cols)), np.empty(nodes)
@@ -194,7 +195,8 @@ def bisecting_fit(Context ctx not None, Matrix x not None, weights, KMeansOption
     cdef gj_bisecting_model model = gj_bisecting_model(
         kmeans.view.n_clusters, out_doubles(centers, centers.size), out_longs(children, nodes),
         out_doubles(scores, nodes))
-    cdef gj_bisecting_options options = gj_bisecting_options(kmeans.view, by_size, NULL, NULL)
+    cdef gj_bisecting_options options = gj_bisecting_options(
+        kmeans.view, by_size, NULL, NULL, along_axis)
     cdef const double *row_weights = doubles(weights, x.view.rows)
     cdef gj_kmeans_summary summary
     cdef gj_status status

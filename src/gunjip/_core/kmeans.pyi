@@ -65,6 +65,7 @@ def bisecting_fit(
     weights: _Doubles | None,
     kmeans: KMeansOptions,
     by_size: bool,
+    along_axis: bool,
     start: Callable[[_Longs], NDArray[Any]] | None,
 ) -> tuple[_Doubles, _Longs, _Doubles, NDArray[np.int32], float, int, int]: ...
 def bisecting_predict(

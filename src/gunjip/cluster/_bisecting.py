@@ -24,8 +24,9 @@ class BisectingKMeans(CentroidModel, Hierarchy):
     Parameters
     ----------
     n_clusters : int, default=8
-    init : "random", "k-means++" or callable, default="random"
-        How each split starts; a callable is `init(X, 2, random_state=generator)`.
+    init : "auto", "random", "k-means++" or callable, default="auto"
+        How each split starts. "auto" takes the best cut across the main axis of a small sample,
+        which seldom goes through a cluster. A callable is `init(X, 2, random_state=generator)`.
     n_init : int, default=1
         Starts for each split.
     random_state, max_iter, verbose, tol, copy_x, algorithm, n_jobs
@@ -55,7 +56,7 @@ class BisectingKMeans(CentroidModel, Hierarchy):
 
     _rules: ClassVar[Mapping[str, rules.Rule]] = {
         "n_clusters": rules.integer(1),
-        "init": rules.one_of("random", "k-means++") | rules.CALLABLE,
+        "init": rules.one_of("auto", "random", "k-means++") | rules.CALLABLE,
         "n_init": rules.integer(1),
         "random_state": rules.RANDOM_STATE,
         "max_iter": rules.integer(1),
@@ -74,7 +75,7 @@ class BisectingKMeans(CentroidModel, Hierarchy):
         self,
         n_clusters: int = 8,
         *,
-        init: Any = "random",
+        init: Any = "auto",
         n_init: int = 1,
         random_state: Any = None,
         max_iter: int = 300,
@@ -113,10 +114,11 @@ class BisectingKMeans(CentroidModel, Hierarchy):
         with self._fit_input(X) as data, self._context(fitting=True) as ctx:
             check_enough_rows(data.n_rows, self.n_clusters)
             start = self._starter(data) if callable(self.init) else None
+            along_axis = not start and self.init == "auto"
             options = _core.KMeansOptions(
                 n_clusters=self.n_clusters,
                 metric="euclidean",
-                init="random" if start else self.init,
+                init="random" if start or along_axis else self.init,
                 n_init=self.n_init,
                 max_iter=self.max_iter,
                 tol=self.tol,
@@ -129,6 +131,7 @@ class BisectingKMeans(CentroidModel, Hierarchy):
                 row_weights(sample_weight, data.n_rows),
                 options,
                 self.bisecting_strategy == "largest_cluster",
+                along_axis,
                 start,
             )
         warn_if_unfilled(filled, self.n_clusters)

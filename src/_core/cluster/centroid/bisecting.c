@@ -1,5 +1,6 @@
 /* Bisecting k-means (Steinbach, Karypis and Kumar, 2000). */
 #include "base/heap.h"
+#include "cluster/centroid/axis_start.h"
 #include "cluster/centroid/kmeans.h"
 
 typedef struct {
@@ -39,14 +40,18 @@ static gj_status cluster_part(gj_context *ctx, const bisection *b, part whole, i
     gj_kmeans_options options = b->options->kmeans;
     options.n_clusters = k;
     options.seed = gj_rng_stream(options.seed, (uint64_t)first).counter;
-    if (k == 2 && b->options->start) {
+    if (k == 2 && (b->options->start || b->options->along_axis)) {
         options.init = GJ_INIT_GIVEN;
         GJ_ALLOC(ctx, starts, options.n_init * 2 * cols);
         for (int64_t i = 0; i < options.n_init; i++)
-            if (!b->options->start(b->options->user, rows, count, starts + i * 2 * cols))
+            if (!b->options->start)
+                GJ_TRY(gj_start_along_axis(ctx, &subset, gj_rng_stream(options.seed, (uint64_t)i),
+                                           starts + i * 2 * cols));
+            else if (!b->options->start(b->options->user, rows, count, starts + i * 2 * cols))
                 return gj_fail(ctx, GJ_CANCELLED, "the start failed");
         options.starts = starts;
-        GJ_TRY(gj_kmeans_check(ctx, &options, count, cols));
+        if (b->options->start)
+            GJ_TRY(gj_kmeans_check(ctx, &options, count, cols));
     }
     gj_kmeans_summary run;
     GJ_TRY(gj_kmeans_solve(ctx, &subset, &options, centers, labels, &run));

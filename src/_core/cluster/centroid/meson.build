@@ -1,6 +1,7 @@
 core_sources += files(
   'apply.c',
   'assign.c',
+  'axis_start.c',
   'bisecting.c',
   'blocks.c',
   'farthest.c',
