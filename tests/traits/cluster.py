@@ -29,7 +29,8 @@ TRAITS = {
         labels_bad_rows=True,
     ),
     "BisectingKMeans": Traits(
-        **CENTROIDS | {"start": lambda X: {"init": lambda *_, random_state: X[:2], "tol": 0}}
+        **CENTROIDS | {"start": lambda X: {"init": lambda *_, random_state: X[:2], "tol": 0}},
+        other_defaults=("init",),
     ),
     "Birch": Traits(
         {"n_clusters": 4},
