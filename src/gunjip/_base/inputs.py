@@ -277,7 +277,7 @@ def _canonical_csr(X: Any, name: str) -> Any:
     csr = X.tocsr()
     if not csr.has_canonical_format:
         csr = csr.copy() if csr is X else csr
-        csr.sum_duplicates()
+        interruptible(csr.sum_duplicates, 100 * csr.nnz)()
     return csr
 
 

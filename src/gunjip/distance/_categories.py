@@ -1,7 +1,7 @@
 """Tables of numbers, ranks and categories, coded for Gower's and Hamming's metrics."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from numbers import Number
 from typing import Any
 
@@ -12,6 +12,7 @@ from gunjip._base import tables
 from gunjip._base.inputs import cell_name, cells_of, check_shape
 from gunjip._base.spelling import kind_of_levels, number_of
 from gunjip._base.state import Part
+from gunjip._base.waiting import row_runs
 
 _KINDS = ("numeric", "ordinal", "nominal")
 
@@ -57,6 +58,11 @@ class Table:
 
 def _is_missing(value: Any) -> bool:
     return tables.is_null(value) or bool(value == "")
+
+
+def _values_of(table: Table, column: int) -> Iterator[list[Any]]:
+    """In runs, between which Ctrl-C is heard."""
+    return (table.cells[run, column].tolist() for run in row_runs(len(table.cells), 8))
 
 
 def _distinct(values: list[Any], table: Table, column: int) -> list[Any]:
@@ -137,9 +143,8 @@ class Coding(Part):
         if not isinstance(kind, str):
             kind, levels = "ordinal", list(kind)
         elif kind == "nominal":
-            levels = _distinct(
-                [v for t in seen for v in t.cells[:, column].tolist()], seen[0], column
-            )
+            runs = (run for table in seen for run in _values_of(table, column))
+            levels = list({v: None for run in runs for v in _distinct(run, seen[0], column)})
         elif kind == "ordinal":
             if _guess_kind(seen[0], column, True) == "nominal":
                 raise ValueError(
@@ -163,22 +168,26 @@ class Coding(Part):
                 return numbers
             ranks = np.interp(numbers, levels.astype(float), np.arange(len(levels)))
             return np.where(np.isnan(numbers), np.nan, ranks)
-        values = table.cells[:, column].tolist()
         codes = {level: float(code) for code, level in enumerate(levels.tolist())}
-        for value in _distinct(values, table, column):
-            if value not in codes and kind == "ordinal":
-                where = cell_name(values.index(value), column, table.names)
-                raise ValueError(
-                    f"{table.name} contains {value!r:.60} at {where}, "
-                    f"which is not among the levels {levels.tolist()!r:.200}."
-                )
-            codes.setdefault(value, float(len(codes)))
-        return np.array(list(map(codes.get, values)), np.float64)
+        coded, first = np.empty(len(table.cells)), 0
+        for values in _values_of(table, column):
+            for value in _distinct(values, table, column):
+                if value not in codes and kind == "ordinal":
+                    where = cell_name(first + values.index(value), column, table.names)
+                    raise ValueError(
+                        f"{table.name} contains {value!r:.60} at {where}, "
+                        f"which is not among the levels {levels.tolist()!r:.200}."
+                    )
+                codes.setdefault(value, float(len(codes)))
+            coded[first : first + len(values)] = np.array(list(map(codes.get, values)), np.float64)
+            first += len(values)
+        return coded
 
     def encode(self, table: Table) -> NDArray[np.float64]:
         coded = np.empty(table.cells.shape)
         for column, spread in enumerate(self.ranges):
             shifted = self._unscaled(table, column) - self.lows[column]
             # In a column that was constant, any other value is wholly different.
-            coded[:, column] = shifted / spread if spread else np.sign(shifted)
+            for run in row_runs(len(coded), table.n_cols):
+                coded[run, column] = shifted[run] / spread if spread else np.sign(shifted[run])
         return coded

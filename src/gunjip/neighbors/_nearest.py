@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from gunjip._base import rules, sklearn_bridge
+from gunjip._base.waiting import interruptible
 from gunjip.distance._model import SEARCH_RULES, MetricModel
 from gunjip.distance._space import Items, Space
 from gunjip.neighbors._index import Searchable, nearest, radii_of, ragged, within
@@ -86,9 +87,11 @@ class NeighborsModel(MetricModel):
         from scipy import sparse
 
         as_array = sklearn_bridge.setting("sparse_interface", "spmatrix") == "sparray"
-        values = np.ones(indices.size) if distances is None else distances.ravel()
-        shape = len(offsets) - 1, self.n_samples_fit_
-        return (sparse.csr_array if as_array else sparse.csr_matrix)(
+        steps, shape = 100 * indices.size, (len(offsets) - 1, self.n_samples_fit_)
+        values = (
+            interruptible(np.ones, steps)(indices.size) if distances is None else distances.ravel()
+        )
+        return interruptible(sparse.csr_array if as_array else sparse.csr_matrix, steps)(
             (values, indices.ravel(), offsets), shape
         )
 

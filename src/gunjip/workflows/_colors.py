@@ -47,7 +47,7 @@ def _pixels(image: Any) -> NDArray[Any]:
 
 def _palette(model: KMeans, colors: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
     """Distinct colours of the image's own dtype, from dark to light."""
-    centers = colors[weights > 0]
+    centers = colors.compress(weights > 0, axis=0)
     # Zeros of either sign have different bytes.
     if len(centers) > model.n_clusters and colors.dtype.kind == "f":
         centers = centers[distinct_rows(centers + 0.0)[1]]
