@@ -40,7 +40,7 @@ GJ_API gj_status gj_affinity_propagation(gj_context *ctx, const gj_matrix *simil
 GJ_API gj_status gj_chebyshev_filter(gj_context *ctx, const gj_matrix *a, double low, double high,
                                      int64_t degree, double *block, int64_t width);
 
-/* In the next three, `a` is sparse and square, and each stored entry is an edge. */
+/* In what follows, `a` is sparse and square, and each stored entry is an edge. */
 
 /** Writes each vertex's connected piece. They are numbered by their first vertex. */
 GJ_API gj_status gj_graph_pieces(gj_context *ctx, const gj_matrix *a, int64_t *pieces);
@@ -49,9 +49,22 @@ GJ_API gj_status gj_graph_pieces(gj_context *ctx, const gj_matrix *a, int64_t *p
  * of vertices that would cut the graph in two. */
 GJ_API gj_status gj_graph_band(gj_context *ctx, const gj_matrix *a, double *band);
 
-/** Lists the vertices in an order that keeps a Cholesky factor sparse, by approximate minimum
- * degree (Amestoy, Davis and Duff, 1996). Each edge must be stored from both ends. */
-GJ_API gj_status gj_order_elimination(gj_context *ctx, const gj_matrix *a, int64_t *order);
+typedef struct gj_sparse_factor gj_sparse_factor;
+
+/** Factors `diagonal` times the identity minus `a`, which is symmetric. The result should be
+ * definite, since the order is chosen for sparsity alone. Each edge must be stored from both ends.
+ */
+GJ_API gj_status gj_sparse_factor_create(gj_context *ctx, const gj_matrix *a, double diagonal,
+                                         gj_sparse_factor **factor);
+
+/** How many lie below the diagonal. Each takes 12 bytes. */
+GJ_API int64_t gj_sparse_factor_entries(const gj_sparse_factor *factor);
+
+/** In place, for a block as gj_chebyshev_filter() takes it. */
+GJ_API gj_status gj_sparse_factor_solve(gj_context *ctx, const gj_sparse_factor *factor,
+                                        double *block, int64_t width);
+
+GJ_API void gj_sparse_factor_destroy(gj_sparse_factor *factor);
 
 #ifdef __cplusplus
 }

@@ -62,26 +62,33 @@ static gj_status survey_paths(gj_context *ctx)
 {
     int64_t indptr[ROWS + 1] = {0}, found[ROWS];
     int32_t indices[2 * ROWS];
-    bool gone[ROWS + 4] = {[0] = true, [1] = true, [ROWS + 2] = true, [ROWS + 3] = true};
+    double ones[2 * ROWS], block[ROWS][8] = {{0}};
     double band;
     for (int32_t v = 0; v < ROWS; v++) {
         indptr[v + 1] = indptr[v];
         for (int32_t other = v - 2; other <= v + 2; other += 4)
-            if (!gone[other + 2])
+            if (other >= 0 && other < ROWS) {
+                ones[indptr[v + 1]] = 1;
                 indices[indptr[v + 1]++] = other;
+                block[v][7] -= other;
+            }
+        block[v][7] += 3 * v;
     }
-    const gj_matrix a = {values, GJ_FLOAT64, ROWS, ROWS, .indptr = indptr, .indices = indices};
+    const gj_matrix a = {ones, GJ_FLOAT64, ROWS, ROWS, .indptr = indptr, .indices = indices};
     GJ_TRY(gj_graph_pieces(ctx, &a, found));
     for (int64_t v = 0; v < ROWS; v++)
         CHECK(found[v] == v % 2);
     GJ_TRY(gj_graph_band(ctx, &a, &band));
     CHECK(band == 1);
-    GJ_TRY(gj_order_elimination(ctx, &a, found));
+    gj_sparse_factor *factor;
+    GJ_TRY(gj_sparse_factor_create(ctx, &a, 3, &factor));
     /* Taking a path from its ends fills nothing in. */
-    for (int64_t i = 0; i < ROWS; i++) {
-        CHECK(!gone[found[i] + 2] && (gone[found[i]] || gone[found[i] + 4]));
-        gone[found[i] + 2] = true;
-    }
+    CHECK(gj_sparse_factor_entries(factor) == ROWS - 2);
+    const gj_status status = gj_sparse_factor_solve(ctx, factor, block[0], 8);
+    gj_sparse_factor_destroy(factor);
+    GJ_TRY(status);
+    for (int v = 0; v < ROWS; v++)
+        CHECK(fabs(block[v][7] - v) < 1e-10);
     return GJ_OK;
 }
 

@@ -55,29 +55,25 @@ def test_embedding_spans_the_leading_eigenvectors(name, simd):
 
 @pytest.mark.parametrize("name", ["planar", "ring", "network", "pieces"])
 @pytest.mark.parametrize("hubs", [0, 2])
-def test_the_order_of_elimination_fills_in_as_little_as_superlus(name, hubs):
+def test_the_sparse_factor_solves_and_fills_in_as_little_as_superlus(name, hubs):
     links = graphs()[name].toarray()
     links[:hubs] = links[:, :hubs] = 1
-    laplacian = sparse.csc_array(np.diag(links.sum(axis=1) + 2) - links)
-    with _core.Context(1) as ctx:
-        order = _core.order_elimination(ctx, Data(sparse.csr_array(links)).matrix())
-    assert_array_equal(np.sort(order), np.arange(len(links)))
-    ours, theirs = (
-        splu(matrix, method, diag_pivot_thresh=0, options={"SymmetricMode": True}).L.nnz
-        for matrix, method in [
-            (laplacian[order][:, order], "NATURAL"),
-            (laplacian, "MMD_AT_PLUS_A"),
-        ]
-    )
-    assert ours < 1.1 * theirs
+    diagonal = links.sum(axis=1).max() + 1
+    matrix = sparse.csc_array(diagonal * np.eye(len(links)) - links)
+    block = np.random.default_rng(0).normal(size=(len(links), 24))
+    with _core.Context(2) as ctx:
+        factor = _core.SparseFactor(ctx, Data(sparse.csr_array(links)).matrix(), diagonal)
+        assert_allclose(matrix @ factor.solve(ctx, block.copy()), block, atol=1e-12)
+    theirs = splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    assert factor.entries + len(links) < 1.1 * theirs.L.nnz
 
 
-def test_an_edge_from_one_end_joins_pieces_but_cannot_be_ordered():
+def test_an_edge_from_one_end_joins_pieces_but_cannot_be_factored():
     links = sparse.csr_array(1.0 * (np.random.default_rng(0).random((300, 300)) < 0.002))
     with _core.Context(1) as ctx:
         pieces = _core.graph_pieces(ctx, Data(links).matrix())
         with pytest.raises(ValueError, match="symmetrically"):
-            _core.order_elimination(ctx, Data(links).matrix())
+            _core.SparseFactor(ctx, Data(links).matrix(), 9)
     assert partition(pieces) == partition(connected_components(links, directed=False)[1])
 
 

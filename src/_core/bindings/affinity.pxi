@@ -12,6 +12,8 @@ cdef extern from "gunjip/affinity.h" nogil:
         int64_t n_exemplars, n_iter
         double damping
         c_bool converged
+    ctypedef struct gj_sparse_factor:
+        pass
 
     gj_status gj_affinity_propagation(gj_context *, const gj_matrix *, const gj_affinity_options *,
                                       gj_affinity_result *)
@@ -19,7 +21,10 @@ cdef extern from "gunjip/affinity.h" nogil:
                                   double *, int64_t)
     gj_status gj_graph_pieces(gj_context *, const gj_matrix *, int64_t *)
     gj_status gj_graph_band(gj_context *, const gj_matrix *, double *)
-    gj_status gj_order_elimination(gj_context *, const gj_matrix *, int64_t *)
+    gj_status gj_sparse_factor_create(gj_context *, const gj_matrix *, double, gj_sparse_factor **)
+    int64_t gj_sparse_factor_entries(const gj_sparse_factor *)
+    gj_status gj_sparse_factor_solve(gj_context *, const gj_sparse_factor *, double *, int64_t)
+    void gj_sparse_factor_destroy(gj_sparse_factor *)
 
 
 def affinity_propagation(Context ctx not None, Matrix table not None, preferences not None,
@@ -51,25 +56,14 @@ def chebyshev_filter(Context ctx not None, Matrix a not None, double low, double
     ctx.check(status)
 
 
-ctypedef gj_status (*vertex_writer)(gj_context *, const gj_matrix *, int64_t *) noexcept nogil
-
-
-cdef of_vertices(Context ctx, Matrix a, vertex_writer write):
-    found = np.empty(a.view.rows, np.int64)
-    cdef int64_t *out = out_longs(found, a.view.rows)
+def graph_pieces(Context ctx not None, Matrix a not None):
+    pieces = np.empty(a.view.rows, np.int64)
+    cdef int64_t *out = out_longs(pieces, a.view.rows)
     cdef gj_status status
     with nogil:
-        status = write(ctx.handle, &a.view, out)
+        status = gj_graph_pieces(ctx.handle, &a.view, out)
     ctx.check(status)
-    return found
-
-
-def graph_pieces(Context ctx not None, Matrix a not None):
-    return of_vertices(ctx, a, gj_graph_pieces)
-
-
-def order_elimination(Context ctx not None, Matrix a not None):
-    return of_vertices(ctx, a, gj_order_elimination)
+    return pieces
 
 
 def graph_band(Context ctx not None, Matrix a not None):
@@ -79,3 +73,31 @@ def graph_band(Context ctx not None, Matrix a not None):
         status = gj_graph_band(ctx.handle, &a.view, &band)
     ctx.check(status)
     return band
+
+
+cdef class SparseFactor:
+    """Of `diagonal` times the identity minus `a`."""
+
+    cdef gj_sparse_factor *handle
+    cdef int64_t rows
+    cdef readonly int64_t entries
+
+    def __cinit__(self, Context ctx not None, Matrix a not None, double diagonal):
+        cdef gj_status status
+        with nogil:
+            status = gj_sparse_factor_create(ctx.handle, &a.view, diagonal, &self.handle)
+        ctx.check(status)
+        self.rows, self.entries = a.view.rows, gj_sparse_factor_entries(self.handle)
+
+    def __dealloc__(self):
+        gj_sparse_factor_destroy(self.handle)
+
+    def solve(self, Context ctx not None, block not None):
+        """In place. Returns the block."""
+        cdef int64_t width = block.shape[1]
+        cdef double *values = out_doubles(block, self.rows * width)
+        cdef gj_status status
+        with nogil:
+            status = gj_sparse_factor_solve(ctx.handle, self.handle, values, width)
+        ctx.check(status)
+        return block

@@ -12,12 +12,12 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, sparse
-from scipy.sparse.linalg import splu
 
 from gunjip import _core
 from gunjip._base.errors import ConvergenceWarning, warn
 from gunjip._base.inputs import Data
 from gunjip._base.waiting import interruptible, row_runs
+from gunjip.cluster._kernels import symmetrized
 
 Block = NDArray[np.float64]
 _T = TypeVar("_T")
@@ -31,12 +31,19 @@ def on_graph(function: Callable[..., _T], affinities: Any) -> Callable[..., _T]:
     return interruptible(function, 200 * affinities.nnz if sparse.issparse(affinities) else 0)
 
 
+def _on_block(function: Callable[..., _T], block: Block) -> Callable[..., _T]:
+    return interruptible(function, (100 + 8 * block.shape[1]) * block.size)
+
+
 def scaled(affinities: Any, factors: Block) -> Any:
     """A copy, with each entry multiplied by the factors of its row and its column."""
     if sparse.issparse(affinities):
         copy = sparse.csr_array(affinities, dtype=np.float64, copy=True)
-        copy.data *= factors.repeat(np.diff(copy.indptr))
-        copy.data *= factors[copy.indices]
+        for run in row_runs(len(factors), copy.nnz // len(factors)):
+            ends = copy.indptr[run.start : run.stop + 1]
+            values = copy.data[ends[0] : ends[-1]]
+            values *= factors[run].repeat(np.diff(ends))
+            values *= factors[copy.indices[ends[0] : ends[-1]]]
         return copy
     table = np.empty(affinities.shape)
     for run in row_runs(*table.shape):
@@ -54,11 +61,11 @@ class _Operator:
         self.matrix = affinities
         if self.is_sparse:
             self.matrix = on_graph(scaled, affinities)(affinities, self.scales[:, 0])
-            self.core = Data(self.matrix).matrix()
+            self.core = on_graph(lambda a: Data(a).matrix(), affinities)(self.matrix)
 
     def __call__(self, block: Block) -> Block:
         if self.is_sparse:
-            return self.polynomial(block.copy(), -1, 1, 1)
+            return self.polynomial(_on_block(np.copy, block)(block), -1, 1, 1)
         times = interruptible(np.matmul, 2 * self.n * block.size)
         return np.asarray(self.scales * times(self.matrix, self.scales * block))
 
@@ -84,23 +91,11 @@ class _Operator:
             return 20 + self.n / 60
         return 400 if _core.graph_band(self.ctx, self.core) ** 2 < 10 * self.n else math.inf
 
-    def _sparse_solver(self) -> Callable[[Block], Block]:
-        """SuperLU holds the GIL while it orders the vertices, so the core does that for it."""
-        pattern = on_graph(lambda a: Data(a + a.T).matrix(), self.matrix)(self.matrix)
-        order = _core.order_elimination(self.ctx, pattern)
-        # A sparse step takes as long as many dense ones.
-        factor = interruptible(_factor_in_order, 1e4 * self.matrix.nnz)(self.matrix, order)
-
-        def solve(block: Block) -> Block:
-            solved = np.empty_like(block)
-            solved[order] = factor.solve(block[order])
-            return solved
-
-        return interruptible(solve, 50 * factor.nnz)
-
     def solver(self) -> Callable[[Block], Block]:
         if self.is_sparse:
-            return self._sparse_solver()
+            mean = on_graph(lambda a: Data(symmetrized(a)).matrix(), self.matrix)(self.matrix)
+            factor = _core.SparseFactor(self.ctx, mean, 1 + _SHIFT)
+            return lambda block: factor.solve(self.ctx, np.ascontiguousarray(block))
         self.ctx.require_memory(
             8 * self.n**2, "Factoring the affinities", "use affinity='nearest_neighbors'"
         )
@@ -108,13 +103,6 @@ class _Operator:
         laplacian.flat[:: self.n + 1] -= 1 + _SHIFT
         interruptible(_factor_negated, self.n**3 / 3)(laplacian)
         return lambda block: linalg.cho_solve((laplacian.T, False), block, check_finite=False)
-
-
-def _factor_in_order(matrix: Any, order: NDArray[np.int64]) -> Any:
-    laplacian = sparse.csc_array(
-        (1 + _SHIFT) * sparse.identity(len(order)) - matrix[order][:, order]
-    )
-    return splu(laplacian, "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True})
 
 
 def _factor_negated(table: Block) -> None:
@@ -164,16 +152,9 @@ def leading_vectors(
     block = operator(block)
     products, solve, allowed = 0, None, None
     for _ in range(_MOST_ROUNDS):
-        for _ in range(2):
-            block = _orthonormal(block - known @ (known.T @ block))
-        image = operator(block)
-        values, turn = np.linalg.eigh(block.T @ image)
-        values, turn = values[::-1], turn[:, ::-1].copy()
-        block = block @ turn
-        residuals = image @ turn[:, :count] - block[:, :count] * values[:count]
-        if np.sqrt(np.einsum("ij,ij->j", residuals, residuals).max()) <= max(
-            tol * (1 - values[count]), 1e-11
-        ):
+        block = _on_block(_beside, block)(block, known)
+        block, values, residual = _on_block(_ritz_pairs, block)(block, operator(block), count)
+        if residual <= max(tol * (1 - values[count]), 1e-11):
             return np.asarray(block)
         if allowed is None and products >= (150 if operator.is_sparse else 0):
             allowed = operator.products_before_factoring()
@@ -192,6 +173,21 @@ def leading_vectors(
         ConvergenceWarning,
     )
     return _orthonormal(block)
+
+
+def _beside(block: Block, known: Block) -> Block:
+    for _ in range(2):
+        block = _orthonormal(block - known @ (known.T @ block))
+    return block
+
+
+def _ritz_pairs(block: Block, image: Block, count: int) -> tuple[Block, Block, float]:
+    """Vectors and values, the leading first, and the largest residual among the first `count`."""
+    values, turn = np.linalg.eigh(block.T @ image)
+    values, turn = values[::-1], turn[:, ::-1].copy()
+    block = block @ turn
+    residuals = image @ turn[:, :count] - block[:, :count] * values[:count]
+    return block, values, float(np.sqrt(np.einsum("ij,ij->j", residuals, residuals).max()))
 
 
 def _orthonormal(block: Block) -> Block:

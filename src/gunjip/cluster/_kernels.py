@@ -19,6 +19,10 @@ def _in_double(X: Any, Y: Any) -> tuple[Any, Any]:
     return wide, wide if X is Y else Y.astype(np.float64, copy=False)
 
 
+def symmetrized(table: Any) -> Any:
+    return (table + table.T) / 2
+
+
 def gap_table(X: Any, Y: Any, kernel: str, n_jobs: int | None) -> NDArray[np.float64]:
     """The distances that a decaying kernel is the exponential of."""
     X, Y = _in_double(X, Y)

@@ -15,7 +15,7 @@ from gunjip._base.waiting import interruptible, row_runs
 from gunjip._base.weights import checked_weights
 from gunjip.cluster import _rounding
 from gunjip.cluster._centroids import plain_kmeans, warn_if_unfilled
-from gunjip.cluster._kernels import DECAYING, KERNELS, decayed, gap_table, kernel_runs
+from gunjip.cluster._kernels import DECAYING, KERNELS, decayed, gap_table, kernel_runs, symmetrized
 from gunjip.cluster._spanning import MSTClustering
 from gunjip.neighbors._nearest import NearestNeighbors
 
@@ -236,7 +236,7 @@ class SpectralClustering(Clusterer):
             rule |= {"rows": None, "items": search._items, "space": search._space}
         if self.affinity in _GRAPHS:
             graph = search.kneighbors_graph(rows, min(self.n_neighbors, n))
-            return interruptible(_symmetrized, 200 * graph.nnz)(graph).tocsr(), rule
+            return interruptible(symmetrized, 200 * graph.nnz)(graph).tocsr(), rule
         if self.affinity == "precomputed":
             if data.n_cols != n:
                 raise ValueError(
@@ -245,7 +245,7 @@ class SpectralClustering(Clusterer):
             steps = 200 * rows.size
             if not interruptible(_is_symmetric, steps)(rows, data.is_sparse):
                 warn("The affinities are not symmetric, so each pair's mean is used.", UserWarning)
-                rows = interruptible(_symmetrized, steps)(rows)
+                rows = interruptible(symmetrized, steps)(rows)
             return rows, rule
         is_auto = isinstance(self.gamma, str)
         if self.affinity in DECAYING:
@@ -427,10 +427,6 @@ class SpectralClustering(Clusterer):
             return np.asarray((table @ members).argmax(axis=1))
         runs = kernel_runs(table, rows, affinity, self._rule["params"], self.n_jobs)
         return np.concatenate([(part @ members).argmax(axis=1) for _, part in runs])
-
-
-def _symmetrized(table: Any) -> Any:
-    return (table + table.T) / 2
 
 
 def _is_symmetric(table: Any, is_sparse: bool) -> bool:

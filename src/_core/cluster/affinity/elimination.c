@@ -3,10 +3,9 @@
  *
  * Eliminating a vertex makes a clique of its neighbours, which is kept as a list of its members and
  * not as edges. Vertices that come to have the same neighbours are merged, and leave together. */
-#include <gunjip/affinity.h>
+#include "cluster/affinity/elimination.h"
 
 #include "base/parallel.h"
-#include "cluster/affinity/pieces.h"
 
 typedef struct {
     /* While it waits, its cliques and then its other neighbours; afterwards, its clique. */
@@ -188,9 +187,8 @@ static gj_status eliminate(eliminator *e, int32_t p, int32_t step)
     return gj_gives_up(&e->watch, 100 + 10 * work) ? e->ctx->stop : GJ_OK;
 }
 
-static gj_status order_elimination(gj_context *ctx, const gj_matrix *a, int64_t *order)
+gj_status gj_order_elimination(gj_context *ctx, const gj_matrix *a, int32_t *order)
 {
-    GJ_TRY(gj_check_graph(ctx, a, order));
     const int64_t n = a->rows;
     eliminator e = {ctx, .n = n, .left = n, .watch = {ctx, 0}};
     int32_t *lists;
@@ -223,9 +221,4 @@ static gj_status order_elimination(gj_context *ctx, const gj_matrix *a, int64_t 
             *order++ = v;
     }
     return GJ_OK;
-}
-
-gj_status gj_order_elimination(gj_context *ctx, const gj_matrix *a, int64_t *order)
-{
-    return GJ_PUBLIC_CALL(ctx, order_elimination(ctx, a, order));
 }

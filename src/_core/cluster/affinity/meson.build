@@ -1,6 +1,7 @@
 core_sources += files(
   'elimination.c',
   'exemplars.c',
+  'factor.c',
   'pieces.c',
   'propagation.c',
 )
