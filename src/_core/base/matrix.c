@@ -150,6 +150,14 @@ gj_status gj_matrix_transpose(gj_context *ctx, const gj_matrix *x, void *out)
     return GJ_PUBLIC_CALL(ctx, transpose(ctx, x, out));
 }
 
+gj_status gj_widen(gj_context *ctx, const int32_t *items, int64_t count, int64_t **rows)
+{
+    GJ_ALLOC(ctx, *rows, count);
+    for (int64_t i = 0; i < count; i++)
+        (*rows)[i] = items[i];
+    return GJ_OK;
+}
+
 gj_status gj_count_up(gj_context *ctx, int32_t **list, int64_t count)
 {
     GJ_ALLOC(ctx, *list, count);

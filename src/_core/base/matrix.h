@@ -114,6 +114,9 @@ gj_matrix gj_slice_rows(const gj_matrix *x, int64_t begin, int64_t end);
 gj_status gj_take_rows(gj_context *ctx, const gj_matrix *x, const int64_t *rows, int64_t count,
                        gj_matrix *out);
 
+/* A list of items as row numbers. */
+gj_status gj_widen(gj_context *ctx, const int32_t *items, int64_t count, int64_t **rows);
+
 /* 0, 1, ..., count - 1. */
 gj_status gj_count_up(gj_context *ctx, int32_t **list, int64_t count);
 

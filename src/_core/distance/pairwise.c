@@ -110,8 +110,9 @@ static gj_status by_batches(gj_context *ctx, pairwise_job *job)
     if ((family == GJ_STRINGS || family == GJ_SERIES) && pair_ns > 20)
         GJ_TRY(take_turns_by_length(ctx, job));
     /* Loading strings takes as long as measuring a few, and they poll for themselves. */
+    const double most = family == GJ_STRINGS ? 512 : 128;
     const int64_t least = family == GJ_STRINGS ? gj_clamp(job->rows->count / 8, 1, 64) : 1;
-    job->height = gj_clamp((int64_t)fmin(batches_of_one_row, 128), least, job->rows->count);
+    job->height = gj_clamp((int64_t)fmin(batches_of_one_row, most), least, job->rows->count);
     job->width = GJ_BATCH * (1 + (int64_t)(batches_of_one_row / (double)job->height));
     job->width = GJ_MIN(job->width, gj_round_up(job->columns->count, GJ_BATCH));
     job->across = gj_ceil_div(job->columns->count, job->width);
@@ -223,9 +224,7 @@ gj_status gj_fill_square(gj_context *ctx, const gj_space *space, const int32_t *
     /* The tile reads rows where they lie. */
     if (items && space->family == GJ_VECTORS) {
         int64_t *rows;
-        GJ_ALLOC(ctx, rows, count);
-        for (int64_t i = 0; i < count; i++)
-            rows[i] = items[i];
+        GJ_TRY(gj_widen(ctx, items, count, &rows));
         GJ_TRY(gj_take_points(ctx, &space->points, rows, count, &some.points));
         items = NULL;
     }

@@ -162,9 +162,7 @@ static gj_status init_tile(gj_context *ctx, pair_job *job, int64_t width)
 {
     const gj_members *members = job->members;
     int64_t *items;
-    GJ_ALLOC(ctx, items, members->count);
-    for (int64_t position = 0; position < members->count; position++)
-        items[position] = members->items[position];
+    GJ_TRY(gj_widen(ctx, members->items, members->count, &items));
     GJ_TRY(gj_take_points(ctx, &job->space->points, items, members->count, &job->sorted));
     GJ_ALLOC(ctx, job->band_values, width * job->sorted.x.cols);
     return gj_count_up(ctx, &job->all_rows, STRIP);

@@ -54,24 +54,15 @@ void gj_merge_centers(gj_agglomeration *state, double *centers, int64_t cols, in
 typedef struct {
     const center_set *set;
     const int32_t *clusters;
-    double *rows;
 } list_job;
-
-static void copy_centers(void *shared, gj_chunk chunk)
-{
-    const list_job *job = shared;
-    const int64_t cols = job->set->cols;
-    for (int64_t i = chunk.begin; i < chunk.end; i++)
-        GJ_COPY(job->rows + i * cols, job->set->centers + job->clusters[i] * cols, cols);
-}
 
 static gj_status gather(center_set *set, const int32_t *clusters, int64_t count, gj_items *items)
 {
-    list_job job = {set, clusters, NULL};
-    GJ_ALLOC(set->ctx, job.rows, count * set->cols);
-    *items = gj_rows(gj_dense(job.rows, GJ_FLOAT64, count, set->cols));
-    const gj_plan plan = gj_plan_loop(set->ctx, count, 5 + (double)set->cols / 2);
-    return gj_run(set->ctx, &plan, copy_centers, &job);
+    const gj_matrix centers = gj_dense(set->centers, GJ_FLOAT64, set->state->count, set->cols);
+    int64_t *rows;
+    *items = (gj_items){.count = count};
+    GJ_TRY(gj_widen(set->ctx, clusters, count, &rows));
+    return gj_take_rows(set->ctx, &centers, rows, count, &items->x);
 }
 
 static void note_leaves(void *shared, gj_chunk chunk)
@@ -107,7 +98,7 @@ static gj_status rebuild(center_set *set)
                          GJ_SEARCH_AUTO, false));
     GJ_ALLOC(ctx, set->node_inverses, tree->n_nodes);
     const gj_plan plan = gj_plan_loop(ctx, tree->n_nodes, 40);
-    GJ_TRY(gj_run(ctx, &plan, note_leaves, &(list_job){set, living, NULL}));
+    GJ_TRY(gj_run(ctx, &plan, note_leaves, &(list_job){set, living}));
     double *inverses = set->node_inverses;
     for (int32_t number = tree->n_nodes - 1, children; number >= 0; number--)
         if ((children = tree->nodes[number].children))
