@@ -159,20 +159,23 @@ GJ_INLINE void edit_column(int words, bool bordered, const vw *matches, vw *rest
 {
     const vw fall_in = bordered ? edge->fall & 1 : (vw){0},
              stall_in = bordered ? edge->stall & 1 : (vw){0};
-    vw starts = fall_in, passes = ~(vw){0};
+    /* The last column finished the first word last, so it joins in last. */
+    vw starts = {0}, passes = ~(vw){0};
     UNROLL
-    for (int w = 0; w < words; w++) {
+    for (int w = 1; w < words; w++) {
         starts = up[w] & (matches[w * TEXT_VECTORS] | starts);
         passes &= up[w];
     }
+    passes &= up[0];
+    starts |= passes & (matches[0] | fall_in);
     passes |= starts;
     const vw first_fall = ((passes + starts) ^ passes ^ starts) | fall_in,
-             first_cheap = matches[0] | first_fall, first_level = first_cheap | down[0];
-    vw fall = up[0] & first_cheap, stall = (first_cheap | up[0]) & ~down[0];
+             first_level = matches[0] | down[0] | first_fall;
+    vw fall = up[0] & first_level, stall = (first_level | up[0]) & ~down[0];
     UNROLL
     for (int w = 1; w < words; w++) {
-        const vw cheap = matches[w * TEXT_VECTORS] | fall, level = cheap | down[w];
-        const vw next_fall = up[w] & cheap, next_stall = (cheap | up[w]) & ~down[w];
+        const vw level = matches[w * TEXT_VECTORS] | down[w] | fall;
+        const vw next_fall = up[w] & level, next_stall = (level | up[w]) & ~down[w];
         up[w] = fall | (stall & ~level);
         down[w] = level & ~stall;
         fall = next_fall, stall = next_stall;
