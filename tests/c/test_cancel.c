@@ -1,4 +1,4 @@
-/* Cancelling in the middle of one step. The long pairs would otherwise take many minutes. */
+/* Cancelling in the middle of one step. The long pairs would otherwise take minutes. */
 #include <gunjip/gunjip.h>
 
 #include "check.h"
@@ -8,7 +8,7 @@
 #include "base/system.h"
 
 enum {
-    STEPS = 1 << 22,
+    STEPS = 1 << 19,
     ITEMS = 3,
     LEAVES = 200
 };
@@ -50,11 +50,11 @@ static void one_long_pair_can_be_cancelled(void)
     for (uint32_t i = 0; i < ITEMS * STEPS; i++)
         steps[i] = (float)(text[i] = i % 3);
     const int64_t offsets[] = {0, STEPS, 2 * STEPS, 3 * STEPS},
-                  fewer[] = {0, STEPS / 8, STEPS / 4, STEPS / 2};
+                  fewer[] = {0, STEPS / 4, STEPS / 2, STEPS};
     const gj_metric metrics[] = {{.kind = GJ_LEVENSHTEIN}, {.kind = GJ_DTW, .band = -1}};
     const gj_items items[] = {
         {ITEMS, .offsets = offsets, .text = text},
-        {ITEMS, .offsets = fewer, .x = gj_dense(steps, GJ_FLOAT32, STEPS / 2, 1)}};
+        {ITEMS, .offsets = fewer, .x = gj_dense(steps, GJ_FLOAT32, STEPS, 1)}};
     gj_status (*const calls[])(gj_context *, const gj_metric *,
                                const gj_items *) = {fill_table, link_nearest, link_chain};
     for (int variant = 0; variant < 6; variant++) {

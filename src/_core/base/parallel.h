@@ -48,7 +48,7 @@ gj_status gj_fill(gj_context *ctx, void *values, int byte, int64_t count, size_t
 /* For a task whose chunk may be long: whether to give it up. */
 bool gj_stopping(gj_context *ctx, int worker);
 
-/* For long work that any thread may be doing, inside a loop or outside one. Starts as {ctx}. */
+/* For long work that any thread may be doing, inside a loop or outside one. Starts as {ctx, 0}. */
 typedef struct {
     gj_context *ctx;
     int64_t unchecked_ns;

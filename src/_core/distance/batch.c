@@ -23,7 +23,7 @@ gj_status gj_batch_init(gj_context *ctx, gj_batch *batch, const gj_space *own,
 {
     const int64_t cols = own->formula.cols,
                   lanes = gj_round_up(GJ_MIN(own->count, GJ_BATCH), GJ_PACKET);
-    *batch = (gj_batch){ctx, gj_distance_kernels_for(ctx), own, other, .watch = {ctx}};
+    *batch = (gj_batch){ctx, gj_distance_kernels_for(ctx), own, other, .watch = {ctx, 0}};
     switch (own->family) {
     case GJ_VECTORS:
         GJ_ALLOC(ctx, batch->packets, lanes * cols);
