@@ -1,6 +1,7 @@
 #include "graph/greedy.h"
 
 #include "base/heap.h"
+#include "base/parallel.h"
 #include "distance/frame.h"
 
 /* A cluster's key is at most its cost with any cluster that has not changed since it looked, and a
@@ -147,7 +148,8 @@ static bool joins_two(const node *nodes, int64_t at, double least)
 }
 
 /* The size of a main cluster, and how many roots have it. */
-static double least_size(const node *nodes, int64_t total, gj_main_cut cut, int64_t *mains)
+static gj_status least_size(gj_context *ctx, const node *nodes, int64_t total, gj_main_cut cut,
+                            double *size, int64_t *mains)
 {
     double least = 0;
     for (int64_t at = 0; at < total; at++)
@@ -157,9 +159,11 @@ static double least_size(const node *nodes, int64_t total, gj_main_cut cut, int6
         for (int64_t at = 0; at < total; at++) {
             *mains += nodes[at].parent < 0 && nodes[at].size >= least;
             splits += joins_two(nodes, at, least);
+            GJ_POLL_AT(ctx, at);
         }
+        *size = least;
         if (*mains + splits >= cut.n_clusters || least <= 1)
-            return least;
+            return GJ_OK;
     }
 }
 
@@ -170,12 +174,15 @@ static gj_status build_forest(gj_context *ctx, const gj_merges *merges, int64_t 
     GJ_TRY(gj_count_up(ctx, &latest, count));
     GJ_ALLOC(ctx, *forest, count + merges->count);
     node *nodes = *forest;
-    for (int64_t i = 0; i < count; i++)
+    for (int64_t i = 0; i < count; i++) {
         nodes[i] = (node){sizes ? sizes[i] : 1, -1, {-1, -1}, -1, false};
+        GJ_POLL_AT(ctx, i);
+    }
     for (int64_t i = 0; i < merges->count; i++) {
         const int64_t a = latest[merges->edges[i].a], b = latest[merges->edges[i].b];
         nodes[count + i] = (node){nodes[a].size + nodes[b].size, -1, {a, b}, -1, false};
         nodes[a].parent = nodes[b].parent = latest[merges->edges[i].a] = (int32_t)(count + i);
+        GJ_POLL_AT(ctx, i);
     }
     return GJ_OK;
 }
@@ -188,17 +195,21 @@ gj_status gj_cut_main_clusters(gj_context *ctx, const gj_merges *merges, int64_t
     node *nodes;
     int64_t mains, earliest = total, *numbers;
     GJ_TRY(build_forest(ctx, merges, count, cut.sizes, &nodes));
-    GJ_ALLOC_ZEROS(ctx, numbers, total);
-    const double least = least_size(nodes, total, cut, &mains);
-    for (int64_t at = total - 1; at >= count && mains < cut.n_clusters; at--)
+    GJ_ALLOC_FILLED(ctx, numbers, total, 0);
+    double least;
+    GJ_TRY(least_size(ctx, nodes, total, cut, &least, &mains));
+    for (int64_t at = total - 1; at >= count && mains < cut.n_clusters; at--) {
         if (joins_two(nodes, at, least)) {
             nodes[earliest = at].undone = true;
             mains++;
         }
+        GJ_POLL_AT(ctx, at);
+    }
     for (int64_t at = earliest; at < total; at++) {
         const node *a = &nodes[nodes[at].children[0]], *b = &nodes[nodes[at].children[1]];
         nodes[at].undone |=
             a->undone || b->undone || (cut.trims && fmax(a->size, b->size) >= least);
+        GJ_POLL_AT(ctx, at);
     }
     for (int64_t at = total - 1; at >= 0; at--) {
         const int64_t parent = nodes[at].parent;
@@ -206,6 +217,7 @@ gj_status gj_cut_main_clusters(gj_context *ctx, const gj_merges *merges, int64_t
             nodes[at].cluster = nodes[parent].cluster;
         else if (!nodes[at].undone && nodes[at].size >= least)
             nodes[at].cluster = at;
+        GJ_POLL_AT(ctx, at);
     }
     *found = 0;
     for (int64_t i = 0; i < count; i++) {
@@ -215,6 +227,7 @@ gj_status gj_cut_main_clusters(gj_context *ctx, const gj_merges *merges, int64_t
         labels[i] = top < 0 ? -1 : numbers[top] - 1;
         if (tops && top >= 0)
             tops[labels[i]] = top;
+        GJ_POLL_AT(ctx, i);
     }
     return gj_release(ctx, mark, GJ_OK);
 }
