@@ -82,7 +82,8 @@ gj_status gj_frame_init(gj_context *ctx, gj_frame *frame, gj_type type, const gj
 /* Each lane sums at most a quarter of the products, so the errors are smaller too. */
 void gj_frame_thin_for(gj_frame *frame, int64_t count)
 {
-    frame->thin = !frame->sparse && frame->cols >= GJ_PANEL && count <= GJ_MIN(4 + frame->cols / 32, GJ_MOST_THIN);
+    frame->thin = !frame->sparse && frame->cols >= GJ_PANEL &&
+                  count <= GJ_MIN(4 + frame->cols / 32, GJ_MOST_THIN);
     if (frame->thin)
         gj_frame_bound_errors(frame, frame->stride / 4 + 8);
 }

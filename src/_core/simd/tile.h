@@ -16,7 +16,7 @@ enum {
     GJ_PANEL_BYTES = 64,
     GJ_PANEL = 16,     /* float32 vectors in a panel, on every instruction set */
     GJ_SEGMENT = 256,  /* most slots in one call of `hits` or `store` */
-    GJ_MOST_THIN = 8, /* vectors in a thin frame */
+    GJ_MOST_THIN = 8,  /* vectors in a thin frame */
     GJ_DIRECT_COLS = 4 /* up to here, differences are as cheap as products and more accurate */
 };
 

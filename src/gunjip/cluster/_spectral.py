@@ -184,21 +184,19 @@ class SpectralClustering(Clusterer):
         k = min(self.n_neighbors, max(len(distinct) // (2 * self.n_clusters), 2), len(distinct))
         reaches = [np.partition(gaps[row, distinct], k - 1)[k - 1] for row in distinct]
         reach = float(np.quantile(reaches, 0.9) or 1)
-        count = len(gaps) if weights is None else np.ceil(weights).sum()
-        if self.affinity == "rbf" and self.n_clusters > 1 and count <= _FEW_ROWS:
-            if weights is not None:
-                copies = np.arange(len(gaps)).repeat(np.ceil(weights).astype(np.intp))
-                gaps = gaps[np.ix_(copies, copies)]
-            reach = min(reach, self._clear_gap(gaps) / 2.5**2)
+        counts = np.ones(len(gaps)) if weights is None else np.ceil(weights)
+        if self.affinity == "rbf" and self.n_clusters > 1 and counts.sum() <= _FEW_ROWS:
+            reach = min(reach, self._clear_gap(gaps, None if weights is None else counts) / 2.5**2)
         return 1 / reach
 
-    def _clear_gap(self, squares: NDArray[np.float64]) -> float:
+    def _clear_gap(self, squares: NDArray[np.float64], counts: Weights) -> float:
         """The square of the narrowest gap between the spanning tree's clusters, if it stands out.
 
         It must be half as long again as most edges, and half as long as any, or a kernel that
         does not cross it would also cut stray rows off.
         """
-        tree = MSTClustering(self.n_clusters, metric="precomputed", n_jobs=self.n_jobs).fit(squares)
+        tree = MSTClustering(self.n_clusters, metric="precomputed", n_jobs=self.n_jobs)
+        tree.fit(squares, sample_weight=counts)
         edges, (first, second) = tree.linkage_[:, 2], tree.labels_[tree.edges_.T]
         gap = float(edges[first != second].min())
         if gap == 0 or gap < max(1.5**2 * np.quantile(edges[edges > 0], 0.9), edges.max() / 2**2):
