@@ -85,21 +85,16 @@ double gj_seconds(void)
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-/* Faulting small pages in can take a quarter of a fit, and one huge page costs as much as some tens
- * of them. So a block that would fill most of one gets it whole. */
 void *gj_system_allocate(size_t bytes)
 {
+    char *block = malloc(bytes);
 #ifdef MADV_HUGEPAGE
-    const size_t huge = 2 << 20, whole = (bytes + huge / 4) / huge * huge;
-    if (whole) {
-        void *block;
-        if (posix_memalign(&block, huge, GJ_MAX(bytes, whole)) != 0)
-            return NULL;
-        madvise(block, whole, MADV_HUGEPAGE);
-        return block;
+    if (block && bytes >= 4 << 20) {
+        size_t page = (size_t)sysconf(_SC_PAGESIZE), skip = page - (uintptr_t)block % page;
+        madvise(block + skip, (bytes - skip) / page * page, MADV_HUGEPAGE);
     }
 #endif
-    return malloc(bytes);
+    return block;
 }
 
 #ifdef __linux__
