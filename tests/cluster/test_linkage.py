@@ -79,6 +79,11 @@ def test_merges_with_ties_pass_a_greedy_replay(method, shape, simd):
     replay(X, method, linkage(squareform(pdist(X)), method, "precomputed"))
 
 
+def test_wards_sweeps_over_a_grid_pass_a_greedy_replay():
+    X = np.random.default_rng(0).permutation(np.mgrid[:13, :12].reshape(2, -1).T) * 1.0
+    replay(X, "ward", linkage(X, "ward"))
+
+
 @pytest.mark.parametrize("method", ["ward", "median"])
 def test_many_wide_rows_match_scipy(method):
     X = blobs(np.random.default_rng(0), 4100, 30, k=4)

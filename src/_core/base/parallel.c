@@ -281,6 +281,60 @@ gj_status gj_fill(gj_context *ctx, void *values, int byte, int64_t count, size_t
     return gj_run(ctx, &plan, fill_bytes, &(fill_job){values, byte});
 }
 
+typedef struct {
+    char *to;
+    const char *from;
+} copy_job;
+
+static void copy_bytes(void *shared, gj_chunk chunk)
+{
+    const copy_job *job = shared;
+    GJ_COPY(job->to + chunk.begin, job->from + chunk.begin, chunk.end - chunk.begin);
+}
+
+gj_status gj_copy_many(gj_context *ctx, void *to, const void *from, int64_t count, size_t size)
+{
+    const gj_plan plan = gj_plan_chunks(ctx, count * (int64_t)size, 1 << 20, 0.1);
+    return gj_run(ctx, &plan, copy_bytes, &(copy_job){to, from});
+}
+
+typedef struct {
+    const bool *flags;
+    int32_t *list;
+    int64_t *starts; /* by chunk, and then the end */
+} list_job;
+
+static void count_flagged(void *shared, gj_chunk chunk)
+{
+    const list_job *job = shared;
+    int32_t count = 0;
+    for (int64_t i = chunk.begin; i < chunk.end; i++)
+        count += job->flags[i];
+    job->starts[chunk.index + 1] = count;
+}
+
+static void write_flagged(void *shared, gj_chunk chunk)
+{
+    const list_job *job = shared;
+    const int64_t end = job->starts[chunk.index + 1];
+    for (int64_t i = chunk.begin, at = job->starts[chunk.index]; at < end; at += job->flags[i++])
+        job->list[at] = (int32_t)i;
+}
+
+gj_status gj_list_flagged(gj_context *ctx, const bool *flags, int64_t n, int32_t *list,
+                          int64_t *count)
+{
+    const gj_mark mark = gj_here(ctx);
+    const gj_plan plan = gj_plan_loop(ctx, n, 1);
+    list_job job = {flags, list, NULL};
+    GJ_ALLOC_ZEROS(ctx, job.starts, plan.chunks + 1);
+    GJ_TRY(gj_run(ctx, &plan, count_flagged, &job));
+    for (int64_t chunk = 0; chunk < plan.chunks; chunk++)
+        job.starts[chunk + 1] += job.starts[chunk];
+    *count = job.starts[plan.chunks];
+    return gj_release(ctx, mark, gj_run(ctx, &plan, write_flagged, &job));
+}
+
 void gj_stop_threads(gj_context *ctx)
 {
     gj_pool *pool = ctx->pool;

@@ -45,6 +45,13 @@ gj_status gj_fill(gj_context *ctx, void *values, int byte, int64_t count, size_t
         GJ_TRY(gj_fill(ctx, pointer, byte, count, sizeof *(pointer)));                             \
     } while (0)
 
+/* Lists the places of the flags that are set, in rising order, on several threads. */
+gj_status gj_list_flagged(gj_context *ctx, const bool *flags, int64_t n, int32_t *list,
+                          int64_t *count);
+
+/* As memcpy, on several threads. */
+gj_status gj_copy_many(gj_context *ctx, void *to, const void *from, int64_t count, size_t size);
+
 /* For a task whose chunk may be long: whether to give it up. */
 bool gj_stopping(gj_context *ctx, int worker);
 

@@ -52,8 +52,7 @@ gj_status gj_write_linkage(gj_context *ctx, const gj_merges *merges, int64_t n, 
         }
         members[a ^ b ^ larger].parent = larger;
         members[larger] = (member){larger, size, n + rows++};
-        if (rows % 65536 == 0)
-            GJ_TRY(gj_poll(ctx));
+        GJ_POLL_AT(ctx, rows);
     }
     GJ_REQUIRE(ctx, rows == n - 1,
                "the graph of distances falls into %" PRId64
@@ -81,6 +80,7 @@ gj_status gj_check_linkage(gj_context *ctx, const double *linkage, int64_t n)
         }
         GJ_REQUIRE(ctx, row[2] >= 0 && row[3] == size,
                    "row %" PRId64 " of the linkage has a wrong height or size", i);
+        GJ_POLL_AT(ctx, i);
     }
     return gj_release(ctx, mark, GJ_OK);
 }
@@ -107,6 +107,7 @@ static gj_status cut(gj_context *ctx, const double *linkage, int64_t n, int64_t 
             const int64_t child = (int64_t)linkage[4 * (node - n) + side];
             found[child] = found[node];
             found[child].depth++;
+            GJ_POLL_AT(ctx, child);
         }
     for (int64_t item = 0; item < n; item++) {
         int32_t *number = &numbers[found[item].root];
@@ -115,6 +116,7 @@ static gj_status cut(gj_context *ctx, const double *linkage, int64_t n, int64_t 
             roots[labels[item]] = found[item].root;
         if (depths)
             depths[item] = found[item].depth;
+        GJ_POLL_AT(ctx, item);
     }
     return GJ_OK;
 }

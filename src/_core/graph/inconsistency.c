@@ -15,6 +15,7 @@ typedef struct {
     bool *counted; /* by edge: it has a length, and weight at both ends */
     int64_t *first, *next;
     int32_t *vertices;
+    int32_t *order; /* of the edges, in which neighbours in the tree tend to be close */
     int64_t depth;
     double factor, deviations, group_factor, *scores;
 } tree_job;
@@ -37,7 +38,8 @@ static void add_beyond(const tree_job *job, int64_t half, int64_t depth, double 
 static void score_edges(void *shared, gj_chunk chunk)
 {
     const tree_job *job = shared;
-    for (int64_t edge = chunk.begin; edge < chunk.end; edge++) {
+    for (int64_t at = chunk.begin; at < chunk.end; at++) {
+        const int64_t edge = job->order[at];
         const double length = job->linkage[4 * edge + 2];
         double allowed = job->counted[edge] ? DBL_MIN : INFINITY;
         for (int side = 0; side < 2 && allowed < INFINITY; side++) {
@@ -52,6 +54,27 @@ static void score_edges(void *shared, gj_chunk chunk)
         }
         job->scores[edge] = 1 / allowed;
     }
+}
+
+/* Going down the linkage, each merge takes its place between the merges of its two parts. */
+static gj_status order_edges(gj_context *ctx, tree_job *job, int64_t n)
+{
+    int32_t *starts;
+    GJ_ALLOC_FILLED(ctx, job->order, n, 0);
+    GJ_ALLOC_FILLED(ctx, starts, n, 0);
+    for (int64_t edge = n - 2; edge >= 0; edge--) {
+        const int64_t left = (int64_t)job->linkage[4 * edge] - n,
+                      right = (int64_t)job->linkage[4 * edge + 1] - n;
+        const int32_t place =
+            starts[edge] + (left < 0 ? 0 : (int32_t)job->linkage[4 * left + 3] - 1);
+        job->order[place] = (int32_t)edge;
+        if (left >= 0)
+            starts[left] = starts[edge];
+        if (right >= 0)
+            starts[right] = place + 1;
+        GJ_POLL_AT(ctx, edge);
+    }
+    return GJ_OK;
 }
 
 typedef struct {
@@ -70,8 +93,7 @@ static gj_status score_between_groups(gj_context *ctx, const tree_job *job, int6
     GJ_TRY(gj_sets_init(ctx, &sets, n));
     GJ_ALLOC_ZEROS(ctx, groups, n);
     for (int64_t edge = 0; edge < n - 1; edge++) {
-        if (edge % 65536 == 0)
-            GJ_TRY(gj_poll(ctx));
+        GJ_POLL_AT(ctx, edge);
         if (!job->counted[edge])
             continue;
         const int32_t first = gj_root(sets, job->vertices[2 * edge]),
@@ -132,6 +154,7 @@ static gj_status score(gj_context *ctx, tree_job *job, const int64_t *pairs, con
         }
         GJ_POLL_AT(ctx, edge);
     }
+    GJ_TRY(order_edges(ctx, job, n));
     gj_plan plan = gj_plan_chunks(ctx, n - 1, 64, 20 * (double)(job->depth * job->depth));
     GJ_TRY(gj_run(ctx, &plan, score_edges, job));
     return score_between_groups(ctx, job, n);

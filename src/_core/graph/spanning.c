@@ -379,15 +379,8 @@ static void start_components(void *shared, gj_chunk chunk)
 static gj_status grow(gj_context *ctx, forest *f, gj_merges *merges)
 {
     const gj_tree *tree = &f->index->tree;
-    GJ_ALLOC(ctx, f->parents, tree->count);
-    GJ_ALLOC(ctx, f->components, tree->count);
-    GJ_ALLOC(ctx, f->roots, tree->count);
-    GJ_ALLOC(ctx, f->deferred, tree->count);
-    GJ_ALLOC(ctx, f->targets, tree->count);
     GJ_ALLOC(ctx, f->node_components, tree->n_nodes);
     GJ_ALLOC(ctx, f->node_cores, tree->n_nodes);
-    GJ_ALLOC(ctx, f->best, tree->count);
-    GJ_ALLOC(ctx, f->wanted, tree->count);
     const gj_plan plan = gj_plan_loop(ctx, tree->count, 4);
     GJ_TRY(gj_run(ctx, &plan, start_components, f));
     for (int64_t count = tree->count, kept; count > 1; count = kept) {
@@ -482,6 +475,27 @@ static void restore_leaves(gj_merges *merges, const gj_merges *leaves)
     merges->count = kept + leaves->count;
 }
 
+/* Places the sites' arrays in `block`, if there is one, and returns their bytes. Apart, most would
+ * be too small for huge pages, and faulting them in would take a fifth of the time. */
+static int64_t lay_out(forest *f, char *block)
+{
+    int64_t used = 0;
+#define PLACE(array, each)                                                                         \
+    (f->array = block ? (void *)(block + used) : NULL,                                             \
+     used += gj_round_up(f->index->tree.count * (each) * (int64_t)sizeof *f->array, 64))
+    PLACE(sites, 1);
+    PLACE(neighbors, f->room);
+    PLACE(gaps, f->room);
+    PLACE(parents, 1);
+    PLACE(components, 1);
+    PLACE(roots, 1);
+    PLACE(deferred, 1);
+    PLACE(targets, 1);
+    PLACE(best, 1);
+    PLACE(wanted, 1);
+    return used;
+}
+
 gj_status gj_span(gj_context *ctx, const gj_index *index, const double *weights,
                   int64_t min_samples, double alpha, double *linkage, int64_t *pairs,
                   double *core_distances)
@@ -509,14 +523,14 @@ gj_status gj_span(gj_context *ctx, const gj_index *index, const double *weights,
     const int64_t k =
         GJ_MAX(min_samples, index->scan != GJ_BY_PACKETS ? MOST_LISTED : FEWEST_LISTED);
     f.room = GJ_MIN(k - 1, MOST_LISTED);
-    GJ_ALLOC(ctx, f.sites, count);
-    GJ_ALLOC(ctx, f.neighbors, count * f.room);
-    GJ_ALLOC(ctx, f.gaps, count * f.room);
+    char *block;
+    GJ_ALLOC(ctx, block, lay_out(&f, NULL));
+    lay_out(&f, block);
     if (min_samples > 1 || weights)
         GJ_ALLOC(ctx, f.cores, count);
     if (weights) {
         GJ_ALLOC(ctx, f.site_masses, count);
-        gj_add_by_site(index, weights, f.site_masses);
+        GJ_TRY(gj_add_by_site(ctx, index, weights, f.site_masses));
     }
     const gj_nearest_query query = {weights ? min_samples : GJ_MIN(k, n), -1, take_neighbors, &f,
                                     NULL};

@@ -15,7 +15,7 @@ static gj_status filter(gj_context *ctx, const gj_matrix *a, double low, double 
     double *blocks[2];
     for (int i = 0; i < 2; i++)
         GJ_ALLOC(ctx, blocks[i], a->rows * width);
-    GJ_COPY(blocks[0], block, a->rows * width);
+    GJ_TRY(gj_copy_many(ctx, blocks[0], block, a->rows * width, sizeof *block));
     const gj_plan plan = gj_plan_loop(ctx, a->rows, 3 + gj_row_length(a) * (double)width / 16);
     for (int64_t done = 0; done < degree; done++) {
         gj_block_product product = {a,
@@ -27,8 +27,7 @@ static gj_status filter(gj_context *ctx, const gj_matrix *a, double low, double 
                                     done > 0};
         GJ_TRY(gj_run(ctx, &plan, gj_sparse_kernels_for(ctx)->multiply_rows, &product));
     }
-    GJ_COPY(block, blocks[degree % 2], a->rows * width);
-    return GJ_OK;
+    return gj_copy_many(ctx, block, blocks[degree % 2], a->rows * width, sizeof *block);
 }
 
 gj_status gj_chebyshev_filter(gj_context *ctx, const gj_matrix *a, double low, double high,

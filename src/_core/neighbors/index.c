@@ -170,15 +170,32 @@ static gj_status build_for_vectors(gj_context *ctx, gj_index *index, gj_search_a
                  : build_tree(ctx, index, GJ_BY_BATCHES, GJ_OP_ABSOLUTE, 0);
 }
 
+static void count_by_site(void *shared, gj_chunk chunk)
+{
+    const gj_index *index = shared;
+    for (int64_t position = chunk.begin; position < chunk.end; position++) {
+        int32_t count = 0;
+        GJ_EACH_COPY (item, index, position)
+            count++;
+        index->items_before[position + 1] = count;
+    }
+}
+
+/* Of a pass that follows each site's copies. */
+static gj_plan plan_over_copies(gj_context *ctx, const gj_index *index)
+{
+    return gj_plan_loop(ctx, index->tree.count,
+                        4 * (double)index->space.count / (double)index->tree.count);
+}
+
 static gj_status count_copies(gj_context *ctx, gj_index *index)
 {
+    const gj_plan plan = plan_over_copies(ctx, index);
     GJ_ALLOC(ctx, index->items_before, index->tree.count + 1);
-    int32_t total = index->items_before[0] = 0;
-    for (int64_t position = 0; position < index->tree.count; position++) {
-        GJ_EACH_COPY (item, index, position)
-            total++;
-        index->items_before[position + 1] = total;
-    }
+    GJ_TRY(gj_run(ctx, &plan, count_by_site, index));
+    index->items_before[0] = 0;
+    for (int64_t position = 0; position < index->tree.count; position++)
+        index->items_before[position + 1] += index->items_before[position];
     return GJ_OK;
 }
 
@@ -234,10 +251,26 @@ const char *gj_index_method(const gj_index *index)
     return index->scan == GJ_BY_PACKETS ? "tree" : index->scan == GJ_BY_TILES ? "tiles" : "scan";
 }
 
-void gj_add_by_site(const gj_index *index, const double *weights, double *sums)
+typedef struct {
+    const gj_index *index;
+    const double *weights;
+    double *sums;
+} sum_job;
+
+static void add_by_site(void *shared, gj_chunk chunk)
 {
-    GJ_ZERO(sums, index->tree.count);
-    for (int64_t position = 0; position < index->tree.count; position++)
-        GJ_EACH_COPY (item, index, position)
-            sums[position] += weights ? weights[item] : 1;
+    const sum_job *job = shared;
+    for (int32_t site = (int32_t)chunk.begin; site < chunk.end; site++) {
+        job->sums[site] = job->weights ? 0 : gj_items_between(job->index, site, site + 1);
+        if (job->weights)
+            GJ_EACH_COPY (item, job->index, site)
+                job->sums[site] += job->weights[item];
+    }
+}
+
+gj_status gj_add_by_site(gj_context *ctx, const gj_index *index, const double *weights,
+                         double *sums)
+{
+    const gj_plan plan = plan_over_copies(ctx, index);
+    return gj_run(ctx, &plan, add_by_site, &(sum_job){index, weights, sums});
 }

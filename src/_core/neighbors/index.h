@@ -66,6 +66,7 @@ static inline int32_t gj_items_between(const gj_index *index, int32_t begin, int
     for (int32_t item = (index)->tree.items[position]; item >= 0; item = gj_next_copy(index, item))
 
 /* The sum of each site's weights or, if they are null, its number of copies. */
-void gj_add_by_site(const gj_index *index, const double *weights, double *sums);
+gj_status gj_add_by_site(gj_context *ctx, const gj_index *index, const double *weights,
+                         double *sums);
 
 #endif

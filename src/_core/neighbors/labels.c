@@ -48,18 +48,30 @@ gj_status gj_find_lowest_labels(gj_context *ctx, gj_search *search, gj_site_labe
                          &(label_job){known, limit, !search->space, labels});
 }
 
+typedef struct {
+    const gj_index *index;
+    const int64_t *labels;
+} site_job;
+
+static void label_sites(void *shared, gj_chunk chunk)
+{
+    const site_job *job = shared;
+    for (int64_t position = chunk.begin; position < chunk.end; position++) {
+        uint32_t lowest = UINT32_MAX;
+        GJ_EACH_COPY (item, job->index, position)
+            lowest = job->labels[item] < 0 ? lowest : GJ_MIN(lowest, (uint32_t)job->labels[item]);
+        job->index->labels.of_sites[position] = lowest;
+    }
+}
+
 static gj_status set_labels(gj_context *ctx, gj_index *index, const int64_t *labels)
 {
     GJ_REQUIRE(ctx, index && labels, "the index or the labels are null");
     for (int64_t item = 0; item < index->space.count; item++)
         GJ_REQUIRE(ctx, labels[item] <= INT32_MAX, "the label %" PRId64 " is not below 2^31",
                    labels[item]);
-    for (int64_t position = 0; position < index->tree.count; position++) {
-        uint32_t lowest = UINT32_MAX;
-        GJ_EACH_COPY (item, index, position)
-            lowest = labels[item] < 0 ? lowest : GJ_MIN(lowest, (uint32_t)labels[item]);
-        index->labels.of_sites[position] = lowest;
-    }
+    const gj_plan plan = gj_plan_loop(ctx, index->tree.count, 4);
+    GJ_TRY(gj_run(ctx, &plan, label_sites, &(site_job){index, labels}));
     gj_tree_least(&index->tree, index->labels.of_sites, index->labels.of_nodes);
     return GJ_OK;
 }

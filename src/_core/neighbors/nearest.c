@@ -331,6 +331,15 @@ bool gj_are_the_items(const gj_index *index, const gj_items *queries)
            x->cols == own->cols && x->stride == own->stride;
 }
 
+gj_status gj_touch_lists(gj_context *ctx, int64_t count, int64_t *indices, gj_type type,
+                         void *distances)
+{
+    if (count < 1 << 23)
+        return GJ_OK;
+    GJ_TRY(gj_fill(ctx, indices, 0, count, sizeof *indices));
+    return distances ? gj_fill(ctx, distances, 0, count, gj_type_size(type)) : GJ_OK;
+}
+
 gj_status gj_nearest_items(gj_context *ctx, const gj_index *index, const gj_items *queries,
                            int64_t k, int64_t *indices, gj_type type, void *distances)
 {
@@ -341,6 +350,8 @@ gj_status gj_nearest_items(gj_context *ctx, const gj_index *index, const gj_item
         !queries || gj_are_the_items(index, queries), !queries, k, indices, type, distances, -1};
     gj_search search;
     GJ_TRY(gj_search_init(ctx, &search, index, job.sites ? NULL : queries));
+    GJ_TRY(gj_touch_lists(ctx, (queries ? queries->count : index->space.count) * k, indices, type,
+                          distances));
     GJ_TRY(gj_find_nearest(ctx, &search,
                            &(gj_nearest_query){k + !queries, -1, write_rows, &job, prefetch_rows}));
     return job.short_row < 0 ? GJ_OK : gj_too_few_neighbors(ctx, job.short_row, k);

@@ -59,6 +59,10 @@ bool gj_are_the_items(const gj_index *index, const gj_items *queries);
 bool gj_write_nearest(const gj_space *space, const gj_keyed *nearest, int64_t count, int32_t self,
                       int64_t k, int64_t *indices, gj_type type, void *distances);
 
+/* Faults in outputs that are long, since a search writes them in scattered order; see gj_fill(). */
+gj_status gj_touch_lists(gj_context *ctx, int64_t count, int64_t *indices, gj_type type,
+                         void *distances);
+
 /* gj_index_nearest(), within another call. */
 gj_status gj_nearest_items(gj_context *ctx, const gj_index *index, const gj_items *queries,
                            int64_t k, int64_t *indices, gj_type type, void *distances);

@@ -1,4 +1,5 @@
 /* Counting and listing the items within a radius. */
+#include "neighbors/nearest.h"
 #include "neighbors/kernels.h"
 
 typedef struct {
@@ -177,6 +178,8 @@ static gj_status list_within(gj_context *ctx, radius_job *job, const gj_index *i
     if (job->by_distance && !job->distances)
         GJ_ALLOC(ctx, job->distances, job->offsets[job->search.count]);
     GJ_ALLOC(ctx, job->rows, job->search.workers * job->longest);
+    GJ_TRY(gj_touch_lists(ctx, job->offsets[job->search.count], job->indices, GJ_FLOAT64,
+                          job->distances));
     GJ_TRY(gj_search_run(ctx, &job->search, list_batch, job));
     GJ_REQUIRE(ctx, !job->mismatched,
                "the offsets are not those of this search, or the metric gave other distances the "

@@ -52,7 +52,7 @@ gj_status gj_weigh_index(gj_context *ctx, gj_index *index, const double *weights
         GJ_ALLOC(ctx, index->site_weights, tree->count);
         GJ_ALLOC(ctx, index->node_weights, tree->n_nodes);
     }
-    gj_add_by_site(index, weights, index->site_weights);
+    GJ_TRY(gj_add_by_site(ctx, index, weights, index->site_weights));
     for (int32_t number = tree->n_nodes - 1; number >= 0; number--) {
         const gj_node *node = &tree->nodes[number];
         index->node_weights[number] =

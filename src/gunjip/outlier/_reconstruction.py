@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from gunjip._base import rules
 from gunjip._base.inputs import Data, cells_of
+from gunjip._base.waiting import row_runs
 from gunjip.outlier._pca import PCA
 from gunjip.outlier._population import Population
 from gunjip.outlier._scores import narrowed
@@ -17,7 +18,10 @@ from gunjip.outlier._wrapper import ModelDetector, having
 def _errors(model: Any, data: Data) -> NDArray[np.float64]:
     rows = data.array()
     rebuilt = cells_of(model.inverse_transform(model.transform(rows)), "The reconstruction")[0]
-    return np.asarray(np.subtract(rows, rebuilt, dtype=np.float64) ** 2)
+    errors = np.empty(rows.shape)
+    for run in row_runs(*rows.shape):
+        errors[run] = np.subtract(rows[run], rebuilt[run], dtype=np.float64) ** 2
+    return errors
 
 
 class ReconstructionDetector(ModelDetector):

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from gunjip import _core
 from gunjip._base import rules, runtime
 from gunjip._base.errors import warn
+from gunjip._base.waiting import interruptible
 from gunjip.cluster._dbscan import DBSCAN
 from gunjip.cluster._linkage import spanning_index
 from gunjip.distance._model import METRIC_RULES
@@ -109,7 +110,7 @@ def choose_eps(
         index = spanning_index(ctx, space, items)
         # Both 1 and 2 give single linkage, but under 2 a lone row does not count as a cluster.
         linkage, _, cores = _core.spanning_tree(ctx, index, max(min_samples, 2), 1.0)
-        ranges = _stable_ranges(linkage, cores, min_samples)
+        ranges = interruptible(_stable_ranges, 1000 * len(cores))(linkage, cores, min_samples)
         if not ranges or ranges[0][1] < _LEAST_WIDTH * ranges[0][0]:
             warn(
                 f"No range of eps gives a stable clustering with min_samples={min_samples}, so X "

@@ -21,6 +21,8 @@ typedef struct {
     gj_site_labels known;
     int64_t *labels;
     bool *core_items;
+    gj_link *firsts; /* by root, its cluster's first item */
+    bool *is_root;
 } dbscan_job;
 
 typedef struct {
@@ -158,26 +160,39 @@ static void join_batch(gj_walk *walk)
     gj_walk_tree(walk, (gj_visitor){enter_unless_joined, join_sites, false}, &state);
 }
 
-static gj_status number_clusters(gj_context *ctx, dbscan_job *job)
+/* Labels each core site by its root, which learns the first item of its cluster. */
+static void find_first_items(void *shared, gj_chunk chunk)
 {
-    const gj_tree *tree = &job->index->tree;
-    uint32_t *labels = job->known.of_sites;
-    gj_keyed *clusters;
-    int64_t count = 0;
-    GJ_ALLOC(ctx, clusters, tree->count);
-    /* A parent comes before its children. */
-    for (int32_t site = 0; site < tree->count; site++) {
-        const int32_t parent = gj_read_link(&job->parents[site]);
-        labels[site] = !job->core[site] ? UINT32_MAX
-                       : parent == site ? (uint32_t)count
-                                        : labels[parent];
-        if (labels[site] == count) {
-            clusters[count] = (gj_keyed){tree->items[site], count};
-            count++;
-        } else if (job->core[site] && tree->items[site] < clusters[labels[site]].key) {
-            clusters[labels[site]].key = tree->items[site];
+    const dbscan_job *job = shared;
+    for (int32_t site = (int32_t)chunk.begin; site < chunk.end; site++) {
+        const int32_t root = gj_root(job->parents, site), item = job->index->tree.items[site];
+        job->known.of_sites[site] = (uint32_t)root;
+        job->is_root[site] = job->core[site] & (root == site);
+        if (!job->core[site])
+            continue;
+        for (int32_t first = gj_read_link(&job->firsts[root]);
+             (uint32_t)item < (uint32_t)first &&
+             !atomic_compare_exchange_weak(&job->firsts[root], &first, item);) {
         }
     }
+}
+
+/* Leaves each cluster's number in the place of its root's parent. */
+static gj_status number_clusters(gj_context *ctx, dbscan_job *job)
+{
+    const int64_t sites = job->index->tree.count;
+    const gj_plan plan = gj_plan_loop(ctx, sites, 4);
+    gj_keyed *clusters;
+    int32_t *roots;
+    int64_t count;
+    GJ_ALLOC_FILLED(ctx, job->firsts, sites, 0xff);
+    GJ_ALLOC(ctx, job->is_root, sites);
+    GJ_ALLOC(ctx, roots, sites);
+    GJ_TRY(gj_run(ctx, &plan, find_first_items, job));
+    GJ_TRY(gj_list_flagged(ctx, job->is_root, sites, roots, &count));
+    GJ_ALLOC(ctx, clusters, count);
+    for (int64_t i = 0; i < count; i++)
+        clusters[i] = (gj_keyed){gj_read_link(&job->firsts[roots[i]]), roots[i]};
     GJ_TRY(gj_sort_many(ctx, clusters, count));
     for (int32_t i = 0; i < count; i++)
         gj_write_link(&job->parents[clusters[i].index], i);
@@ -275,7 +290,7 @@ static gj_status dbscan(gj_context *ctx, dbscan_job *job, const double *weights,
     job->enough = min_samples * (1 - 0x1p-40);
     if (weights || index->copies.next) {
         GJ_ALLOC(ctx, job->weights, index->tree.count);
-        gj_add_by_site(index, weights, job->weights);
+        GJ_TRY(gj_add_by_site(ctx, index, weights, job->weights));
     }
     GJ_ALLOC(ctx, job->core, index->tree.count);
     GJ_ALLOC(ctx, job->border, index->tree.count);

@@ -60,11 +60,12 @@ static bool continues(const condenser *c, int64_t row, int64_t child)
     return child >= c->n && c->linkage[4 * (child - c->n) + 2] == c->linkage[4 * row + 2];
 }
 
-static void find_splits(const condenser *c)
+static gj_status find_splits(gj_context *ctx, const condenser *c)
 {
     for (int64_t row = 0; row < c->n - 1; row++)
         c->splits[row] = (split){(int32_t)row, .fall = -1};
-    for (int64_t row = c->n - 2; row >= 0; row--)
+    for (int64_t row = c->n - 2; row >= 0; row--) {
+        GJ_POLL_AT(ctx, row);
         for (int side = 0; side < 2; side++) {
             const int64_t child = (int64_t)c->linkage[4 * row + side];
             split *top = &c->splits[c->splits[row].top];
@@ -75,6 +76,8 @@ static void find_splits(const condenser *c)
                 top->staying = (uint32_t)child;
             }
         }
+    }
+    return GJ_OK;
 }
 
 /* What has no weight leaves no trace. */
@@ -111,7 +114,7 @@ static void drop_item(const condenser *c, int32_t from, int64_t item, double lev
         c->clusters[from].loosest = fmin(c->clusters[from].loosest, level);
 }
 
-static void condense(condenser *c)
+static gj_status condense(gj_context *ctx, condenser *c)
 {
     const int64_t n = c->n;
     c->clusters[0] = (cluster){-1, .size = size_of(c, 2 * n - 2), .loosest = INFINITY};
@@ -123,6 +126,7 @@ static void condense(condenser *c)
         if (top.fall < 0 && top.top == row)
             shed(&c->clusters[top.cluster], level,
                  size_of(c, n + row) - (top.large_parts == 1 ? size_of(c, top.staying) : 0));
+        GJ_POLL_AT(ctx, row);
         for (int side = 0; side < 2; side++) {
             const int64_t child = (int64_t)c->linkage[4 * row + side];
             const bool lasts = child < n ? outlasts(c, row, child) : is_large(c, child);
@@ -140,6 +144,7 @@ static void condense(condenser *c)
             }
         }
     }
+    return GJ_OK;
 }
 
 static gj_status add_up_weights(gj_context *ctx, condenser *c)
@@ -224,8 +229,9 @@ static gj_status hdbscan(gj_context *ctx, const double *linkage, int64_t n,
     if (options->weights)
         GJ_TRY(add_up_weights(ctx, &c));
     GJ_ALLOC(ctx, c.clusters, 2 * n / (options->weights ? 1 : options->min_cluster_size) + 1);
-    find_splits(&c);
-    condense(&c);
+    GJ_TRY(gj_fill(ctx, c.rows, 0, n, sizeof *c.rows));
+    GJ_TRY(find_splits(ctx, &c));
+    GJ_TRY(condense(ctx, &c));
     out->tree_rows = n + c.count - 1;
     out->n_clusters = is_large(&c, 2 * n - 2) ? select_clusters(&c) : 0;
     /* The root is born at no level, so as a cluster it keeps only its densest items. */

@@ -38,6 +38,7 @@ gj_status gj_init_centers(gj_context *ctx, const gj_space *space, double **cente
         gj_expand_point(&space->points, i, *centers + i * cols);
         for (int64_t j = 0; j < cols; j++)
             (*centers)[i * cols + j] -= origin[j];
+        GJ_POLL_AT(ctx, i);
     }
     return GJ_OK;
 }
@@ -221,6 +222,74 @@ static void merge(center_set *set, int32_t a, int32_t b, double cost)
     set->alive--;
 }
 
+typedef struct {
+    center_set *set;
+    const int32_t *listed;
+    bool *leads; /* each takes in its partner in this round */
+    bool *searches, *lives;
+} sweep_job;
+
+static void find_pairs(void *shared, gj_chunk chunk)
+{
+    const sweep_job *job = shared;
+    const int32_t *partners = job->set->partners;
+    for (int64_t a = chunk.begin; a < chunk.end; a++)
+        job->leads[a] = job->lives[a] && a < partners[a] && partners[partners[a]] == a;
+}
+
+static void merge_pairs(void *shared, gj_chunk chunk)
+{
+    const sweep_job *job = shared;
+    const center_set *set = job->set;
+    gj_agglomeration state = *set->state;
+    state.merges.count += chunk.begin;
+    for (int64_t i = chunk.begin; i < chunk.end; i++) {
+        const int32_t a = job->listed[i], b = set->partners[a];
+        gj_record_merge(&state, set->items, set->heights, a, b, set->costs[a]);
+        gj_merge_centers(&state, set->centers, set->cols, a, b);
+        set->versions[b] = -1;
+    }
+}
+
+static void find_bereft(void *shared, gj_chunk chunk)
+{
+    const sweep_job *job = shared;
+    const center_set *set = job->set;
+    for (int64_t a = chunk.begin; a < chunk.end; a++) {
+        job->lives[a] = set->versions[a] >= 0;
+        job->searches[a] =
+            job->lives[a] && (job->leads[set->partners[a]] | (set->versions[set->partners[a]] < 0));
+    }
+}
+
+/* The first rounds of merge_in_rounds(), while so many merge that passes over all the clusters, on
+ * all threads, cost less than following rings. Leaves `count` clusters `searching`. */
+static gj_status merge_in_sweeps(center_set *set, int32_t *searching, int64_t *count,
+                                 bool *searches)
+{
+    gj_context *ctx = set->ctx;
+    const int64_t n = set->alive;
+    const gj_plan all = gj_plan_loop(ctx, n, 2);
+    sweep_job job = {set, searching, .searches = searches};
+    GJ_ALLOC(ctx, job.leads, n);
+    GJ_ALLOC_FILLED(ctx, job.lives, n, true);
+    set->before_index = gj_here(ctx);
+    for (int64_t pairs = n; pairs > 64 + n / 64;) {
+        GJ_TRY(find_partners(set, searching, *count));
+        GJ_TRY(gj_run(ctx, &all, find_pairs, &job));
+        GJ_TRY(gj_list_flagged(ctx, job.leads, n, searching, &pairs));
+        const gj_plan some = gj_plan_loop(ctx, pairs, 10 + (double)set->cols);
+        GJ_TRY(gj_run(ctx, &some, merge_pairs, &job));
+        set->state->merges.count += pairs;
+        set->alive -= pairs;
+        GJ_TRY(gj_run(ctx, &all, find_bereft, &job));
+        GJ_TRY(gj_list_flagged(ctx, searches, n, searching, count));
+        GJ_TRY(gj_list_flagged(ctx, job.lives, n, set->recent, &set->n_recent));
+        set->index.tree.count = 0;
+    }
+    return GJ_OK;
+}
+
 /* Rings of the clusters that have one partner. Entry n + c heads the ring of cluster c. */
 typedef struct {
     uint32_t previous, next;
@@ -248,14 +317,22 @@ static gj_status merge_in_rounds(center_set *set, int32_t *searching)
     gj_context *ctx = set->ctx;
     const uint32_t n = (uint32_t)set->alive;
     int32_t *changed, *rounds;
+    int64_t count = n;
+    bool *searches;
     ring *rings;
     GJ_ALLOC(ctx, rings, 2 * (int64_t)n);
     GJ_ALLOC(ctx, changed, n);
-    GJ_ALLOC_ZEROS(ctx, rounds, n); /* in which each last merged */
-    set->before_index = gj_here(ctx);
-    for (uint32_t i = 0; i < 2 * n; i++)
+    GJ_ALLOC_FILLED(ctx, rounds, n, 0); /* in which each last merged */
+    GJ_ALLOC_FILLED(ctx, searches, n, true);
+    GJ_TRY(merge_in_sweeps(set, searching, &count, searches));
+    for (uint32_t i = 0; i < 2 * n; i++) {
         rings[i] = (ring){i, i};
-    for (int32_t count = (int32_t)set->alive, round = 1, merged; set->alive > 1; round++) {
+        GJ_POLL_AT(ctx, i);
+    }
+    for (const int32_t *a = set->recent; a < set->recent + set->n_recent; a++)
+        if (!searches[*a])
+            join_ring(rings, (uint32_t)*a, n + (uint32_t)set->partners[*a]);
+    for (int32_t round = 1, merged; set->alive > 1; round++) {
         GJ_TRY(find_partners(set, searching, count));
         for (int32_t i = merged = 0; i < count; i++) {
             const int32_t a = searching[i], b = set->partners[a];
@@ -271,7 +348,8 @@ static gj_status merge_in_rounds(center_set *set, int32_t *searching)
             rounds[changed[merged++] = b] = round;
             merge(set, a, b, set->costs[a]);
         }
-        for (int32_t i = count = 0; i < merged; i++) {
+        count = 0;
+        for (int32_t i = 0; i < merged; i++) {
             for (const uint32_t head = n + (uint32_t)changed[i]; rings[head].next != head;
                  leave_ring(rings, rings[head].next))
                 searching[count++] = (int32_t)rings[head].next;
@@ -321,7 +399,8 @@ static gj_status renumber(center_set *set)
     set->before_index = gj_here(set->ctx);
     GJ_TRY(rebuild(set));
     GJ_TRY(gather(set, set->indexed, set->alive, &sorted));
-    GJ_COPY(set->centers, sorted.x.values, set->alive * set->cols);
+    GJ_TRY(gj_copy_many(set->ctx, set->centers, sorted.x.values, set->alive * set->cols,
+                        sizeof *set->centers));
     GJ_COPY(set->items, set->indexed, set->alive);
     for (int64_t i = 0; i < set->alive; i++) {
         sizes[i] = set->state->sizes[set->items[i]];
@@ -342,16 +421,15 @@ gj_status gj_merge_by_centers(gj_context *ctx, gj_agglomeration *state, const gj
     int32_t *clusters;
     GJ_TRY(gj_init_centers(ctx, space, &set.centers));
     GJ_TRY(gj_find_copies(ctx, space, &copies));
-    GJ_ALLOC_ZEROS(ctx, set.heights, n);
-    GJ_ALLOC_ZEROS(ctx, set.versions, n);
+    GJ_ALLOC_FILLED(ctx, set.heights, n, 0);
+    GJ_ALLOC_FILLED(ctx, set.versions, n, 0);
     GJ_ALLOC(ctx, set.costs, n);
     GJ_ALLOC(ctx, set.partners, n);
     GJ_ALLOC(ctx, set.indexed, n);
-    GJ_ALLOC(ctx, set.positions, n);
+    GJ_ALLOC_FILLED(ctx, set.positions, n, 0xff);
     GJ_ALLOC(ctx, set.recent, n);
     GJ_TRY(gj_count_up(ctx, &clusters, n));
     GJ_TRY(gj_count_up(ctx, &set.items, n));
-    memset(set.positions, 0xff, (size_t)n * sizeof *set.positions);
     for (int64_t i = 0; copies.next && i < copies.distinct; i++)
         for (int32_t copy = clusters[i] = copies.firsts[i]; (copy = copies.next[copy]) >= 0;) {
             merge(&set, clusters[i], copy, 0);
