@@ -167,7 +167,8 @@ typedef struct {
     double *distances; /**< Squared. */
     bool singular;
     /** The squared distance that about 2.5% of new normal rows exceed (Hardin and Rocke, 2005) or,
-     * if the rows' tail is heavier, the first beyond it at which they thin out. */
+     * if the rows' tail is heavier, the first beyond it at which they thin out. Over a tenth
+     * of the rows exceed it only across a gap. */
     double cutoff;
     double raw_share; /**< Of the weight, in the raw estimate. */
 } gj_mcd;

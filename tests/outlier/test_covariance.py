@@ -135,6 +135,14 @@ def test_a_heavy_tail_is_not_flagged_wholesale_but_a_distant_group_is():
     assert flagged[:800].all() and flagged[800:].mean() < 0.04
 
 
+def test_without_a_gap_at_most_a_tenth_is_flagged():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 5))
+    X[:2400] *= np.exp(rng.uniform(0, 4, (2400, 1)))
+    flagged = EllipticEnvelope(random_state=0).fit_predict(X) < 0
+    assert 0.09 < flagged.mean() <= 0.1 and not flagged[2400:].any()
+
+
 def test_the_cutoff_suits_small_samples_and_tends_to_chi_square():
     rng = np.random.default_rng(0)
     flagged = []

@@ -16,7 +16,8 @@ enum {
     SPREAD_ROWS = 1024,
     MOST_STEPS = 100,
     TAIL_BINS = 256,
-    BAND = 4 /* of those bins */
+    BAND = 4, /* of those bins: a factor of 1.5 */
+    GAP = 7   /* a factor of 2 */
 };
 static const double KEPT_SHARE = 0.975;
 static const double RIDGE = 1e-12; /* of a squared spread */
@@ -319,22 +320,25 @@ static void report(const gj_fitter *f, const gj_ellipse *ellipse, double *locati
 }
 
 /* Real rows have heavier tails than normal ones, so the cutoff moves out to where they thin: the
- * first place from which a distance half as large again takes in at most 3% more of them. */
+ * first place from which a distance half as large again takes in at most 3% more of them. Over a
+ * tenth of the rows may lie beyond it only if a gap sets them apart, in which twice the distance
+ * takes in at most 2% more. Otherwise they are likelier a second kind of normal row. */
 static double past_the_tail(const search *s, const double *distances, double cutoff)
 {
     const double bin_width = log(1.5) / BAND;
-    double counts[TAIL_BINS + BAND] = {0};
+    double counts[TAIL_BINS + GAP] = {0}, beyond = 0;
     for (int64_t i = 0; i < s->x->rows; i++) {
         const double bin =
             distances[i] > cutoff ? log(distances[i] / cutoff) / bin_width : INFINITY;
         if (bin < TAIL_BINS)
             counts[(int)bin] += gj_members_in(&s->all, i);
+        beyond += distances[i] > cutoff ? gj_members_in(&s->all, i) : 0;
     }
-    for (int first = 0;; first++) {
-        double in_band = 0;
-        for (int bin = first; bin < first + BAND; bin++)
-            in_band += counts[bin];
-        if (in_band <= 2 + 0.03 * (double)s->all.size)
+    const double size = (double)s->all.size;
+    bool has_thinned = false;
+    for (int first = 0;; beyond -= counts[first++]) {
+        has_thinned |= gj_sum(counts + first, BAND) <= 2 + 0.03 * size;
+        if (has_thinned && (beyond <= 0.1 * size || gj_sum(counts + first, GAP) <= 2 + 0.02 * size))
             return cutoff * exp(first * bin_width);
     }
 }
