@@ -91,7 +91,7 @@ static gj_status score_between_groups(gj_context *ctx, const tree_job *job, int6
     gj_link *sets;
     group *groups;
     GJ_TRY(gj_sets_init(ctx, &sets, n));
-    GJ_ALLOC_ZEROS(ctx, groups, n);
+    GJ_ALLOC_FILLED(ctx, groups, n, 0);
     for (int64_t edge = 0; edge < n - 1; edge++) {
         GJ_POLL_AT(ctx, edge);
         if (!job->counted[edge])

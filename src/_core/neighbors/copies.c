@@ -146,8 +146,7 @@ gj_status gj_link_copies(gj_context *ctx, const gj_space *space, gj_copies *copi
         else
             copies->next[previous] = item;
         copies->next[item] = -1;
-        if (item % 65536 == 0)
-            GJ_TRY(gj_poll(ctx));
+        GJ_POLL_AT(ctx, item);
     }
     return gj_release(ctx, mark, GJ_OK);
 }
